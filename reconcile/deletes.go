@@ -49,7 +49,7 @@ func (p *Poll) findGone(ctx context.Context, b buckets, fresh, found *spool) err
 		known[b.of(key)]++
 		return nil
 	}
-	err := errors.Join(p.Table.Index.Scan(store.Span{}, tally), fresh.each(func(v *ledger.Version) error { return tally(v.Key, nil) }), server.Wait())
+	err := errors.Join(p.Table.Index.Scan(tally, store.Span{}), fresh.each(func(v *ledger.Version) error { return tally(v.Key, nil) }), server.Wait())
 
 	if _, ranged := b.(rangeBuckets); ranged && lopsided(known, live) {
 		return err
@@ -122,21 +122,15 @@ func (p *Poll) compareKeys(ctx context.Context, b buckets, suspects []int, count
 	for _, bucket := range suspects {
 		suspect[bucket] = true
 	}
-	for _, span := range b.spans(suspects) {
-		err := p.Table.Index.Scan(span, func(key, _ []byte) error {
-			if !suspect[b.of(key)] {
-				return nil
-			}
-			if _, ok := slices.BinarySearch(live, xxh3.Hash(key)); ok {
-				return nil
-			}
-			return found.add(&ledger.Version{Key: key})
-		})
-		if err != nil {
-			return err
+	return p.Table.Index.Scan(func(key, _ []byte) error {
+		if !suspect[b.of(key)] {
+			return nil
 		}
-	}
-	return nil
+		if _, ok := slices.BinarySearch(live, xxh3.Hash(key)); ok {
+			return nil
+		}
+		return found.add(&ledger.Version{Key: key})
+	}, b.spans(suspects)...)
 }
 
 func (p *Poll) keyColumns() (columns []string) {

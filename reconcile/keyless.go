@@ -86,12 +86,12 @@ func (p *Poll) compareSpan(span store.Span, hashes, candidates *spool) error {
 
 	gone := spool{dir: p.SpoolDir}
 	defer gone.close()
-	scanErr := p.Table.Index.Scan(span, func(key, entry []byte) (err error) {
+	scanErr := p.Table.Index.Scan(func(key, entry []byte) (err error) {
 		for n := twins(key); n < ledger.Entry(entry).Twins() && err == nil; n++ {
 			err = gone.add(&ledger.Version{Key: key})
 		}
 		return err
-	})
+	}, span)
 	if err := errors.Join(readErr, scanErr); err != nil {
 		return err
 	}

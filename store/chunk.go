@@ -15,10 +15,7 @@ type header struct {
 	// Time is when the chunk was logged, in microseconds.
 	Time     int64
 	Audience Audience
-	Size     int64
-	// Checksum covers a chunk in a file; Pebble checks the others.
-	Checksum uint64
-	InFile   bool
+	Stashed  stashed
 	Open     bool
 }
 
@@ -97,7 +94,7 @@ func appendRecord(dst []byte, r, previous *event.Record) []byte {
 	return dst
 }
 
-var errShortChunk = errors.New("a log chunk is cut short")
+var errShortChunk = errors.New("a log chunk or index note is cut short")
 
 type chunkDecoder struct {
 	data []byte

@@ -11,7 +11,13 @@
 // it Pebble's compactions. A crash can leave a file that nothing points to;
 // Open removes it.
 //
-// Keys, in format 1:
+// The indexes' latest changes wait in buffers in memory, and each commit has a
+// note of them, from which the buffers are filled again after a restart. Full
+// buffers are spilled: sorted, and handed to Pebble as finished tables. Setting
+// each key in Pebble would be simpler, but makes many small tables, and with
+// random keys each lookup and compaction pays for them all.
+//
+// Keys:
 //
 //	v                format version
 //	h                the log's head
@@ -19,5 +25,7 @@
 //	s ID             a shape, as JSON
 //	l SEQ KIND       a chunk, by its last seq
 //	n TABLE          a table's row count
+//	j NUMBER         a note; a large one is a file, like a chunk
 //	x TABLE KEY      an index entry
+//	y TABLE KEY      a large row's image
 package store

@@ -43,8 +43,8 @@ func Stage[T any](w *Writer, name string, document *T) error {
 	if err != nil {
 		return err
 	}
-	return w.batch.Set(documentKey(name), value, nil)
+	return w.next.batch.Set(documentKey(name), value, nil)
 }
 
 // Unstage makes the removal of a document part of the Writer's next commit.
-func (w *Writer) Unstage(name string) error { return w.batch.Delete(documentKey(name), nil) }
+func (w *Writer) Unstage(name string) error { return w.next.batch.Delete(documentKey(name), nil) }

@@ -4,48 +4,66 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/zeebo/xxh3"
 )
 
-// Index maps one table's live keys to what is known of their rows. It reads
-// its Writer's own uncommitted changes.
+// Kind tells a table's indexes apart.
+type Kind byte
+
+const (
+	// Entries has every live key.
+	Entries Kind = 'x'
+	// Images has the large rows, apart so that a look at the keys does not wade through them.
+	Images Kind = 'y'
+)
+
+// indexID is what the keys of one index start with.
+type indexID [5]byte
+
+func (id indexID) kind() Kind    { return Kind(id[0]) }
+func (id indexID) table() uint32 { return binary.BigEndian.Uint32(id[1:]) }
+func (id indexID) end() []byte   { return idKey(id[0], id.table()+1) }
+
+// Index maps a table's keys to what is known of their rows. It reads its
+// Writer's own uncommitted changes.
 type Index struct {
-	// Rows counts the table's rows. The caller keeps it; it is committed with the entries.
+	// Rows counts the table's rows, in its Entries. The caller keeps it; it is committed with them.
 	Rows int64
 
 	w          *Writer
-	table      uint32
-	prefix     []byte
+	id         indexID
 	storedRows int64
-	// ceiling is at or above every key, so a rising key needs no lookup.
-	ceiling []byte
-	// cleared says that the committed entries are void.
+	// recent has the latest changes, and spilling those that are on their way to Pebble.
+	recent, spilling buffer
+	// noted is how many of recent's bytes are committed.
+	noted int
+	// cleared says that the next commit voids all that came before recent.
 	cleared bool
-	scratch []byte
+	// ceiling, once measured, is at or above every key in Pebble, so a rising key needs no lookup.
+	ceiling  []byte
+	measured bool
+	scratch  []byte
 }
 
-// Index returns a table's index.
-func (w *Writer) Index(table uint32) (*Index, error) {
-	if ix := w.indexes[table]; ix != nil {
-		return ix, nil
-	}
-	ix := &Index{w: w, table: table, prefix: idKey(indexKind, table)}
-	rows, err := w.store.Rows(table)
-	if err != nil {
+// Index returns one of a table's indexes.
+func (w *Writer) Index(kind Kind, table uint32) (*Index, error) {
+	if err := w.replayNotes(); err != nil {
 		return nil, err
 	}
-	ix.Rows, ix.storedRows = rows, rows
-	it, err := ix.iterate(nil, nil)
-	if err != nil {
-		return nil, err
+	return w.index(indexID(idKey(byte(kind), table)))
+}
+
+func (w *Writer) index(id indexID) (ix *Index, err error) {
+	if ix = w.indexes[id]; ix == nil {
+		ix = &Index{w: w, id: id}
+		if id.kind() == Entries {
+			ix.storedRows, err = w.store.Rows(id.table())
+		}
+		ix.Rows, w.indexes[id] = ix.storedRows, ix
 	}
-	if it.Last() {
-		ix.ceiling = bytes.Clone(it.Key()[len(ix.prefix):])
-	}
-	w.indexes[table] = ix
-	return ix, w.store.explain(it.Close())
+	return ix, err
 }
 
 // Rows returns a table's committed row count.
@@ -56,54 +74,108 @@ func (s *Store) Rows(table uint32) (int64, error) {
 }
 
 func (ix *Index) fullKey(key []byte) []byte {
-	ix.scratch = append(append(ix.scratch[:0], ix.prefix...), key...)
+	ix.scratch = append(append(ix.scratch[:0], ix.id[:]...), key...)
 	return ix.scratch
 }
 
-// Get returns a key's entry, or nil. It is valid until the next call to the Writer.
-func (ix *Index) Get(key []byte) ([]byte, error) {
-	if bytes.Compare(key, ix.ceiling) > 0 {
-		return nil, nil
-	}
-	w, full := ix.w, ix.fullKey(key)
-	if entry, changed := w.pending.find(full); changed || ix.cleared {
+// Get returns a key's entry, or nil. It is valid until the next Get of that Kind, or
+// any other call to the Writer but Put and Log.
+func (ix *Index) Get(key []byte) (entry []byte, err error) {
+	if entry, changed := ix.recent.find(key); changed {
 		return entry, nil
 	}
-	if w.lookups == nil {
-		var err error
-		if w.lookups, err = w.store.db.NewIter(&pebble.IterOptions{UseL6Filters: true}); err != nil {
+	if entry, changed := ix.spilling.find(key); changed {
+		return entry, nil
+	}
+	if !ix.measured {
+		if _, ix.ceiling, err = ix.storedBounds(); err != nil {
+			return nil, err
+		}
+		ix.measured = true
+	}
+	if ix.ceiling == nil || bytes.Compare(key, ix.ceiling) > 0 {
+		return nil, nil
+	}
+	w, kind := ix.w, ix.id[0]
+	it := &w.lookups[kind-byte(Entries)]
+	if *it == nil {
+		if *it, err = w.store.db.NewIter(&pebble.IterOptions{LowerBound: []byte{kind}, UpperBound: []byte{kind + 1}, UseL6Filters: true}); err != nil {
 			return nil, w.store.explain(err)
 		}
 	}
-	if w.lookups.SeekPrefixGE(full) {
-		entry, err := w.lookups.ValueAndErr()
+	if (*it).SeekPrefixGE(ix.fullKey(key)) {
+		entry, err = (*it).ValueAndErr()
 		return entry, w.store.explain(err)
 	}
-	return nil, w.store.explain(w.lookups.Error())
+	return nil, w.store.explain((*it).Error())
+}
+
+func (w *Writer) closeLookups() (err error) {
+	for i, it := range w.lookups {
+		if it != nil {
+			w.lookups[i], err = nil, errors.Join(err, it.Close())
+		}
+	}
+	return err
 }
 
 // Put sets a key's entry, or with an empty one, removes the key.
 func (ix *Index) Put(key, entry []byte) {
-	if bytes.Compare(key, ix.ceiling) > 0 {
-		ix.ceiling = append(ix.ceiling[:0], key...)
-	}
-	ix.w.pending.add(ix.prefix, key, entry)
+	before := ix.recent.size()
+	ix.recent.add(key, entry)
+	ix.w.unnoted += ix.recent.size() - before
 }
 
 // Clear removes every key.
 func (ix *Index) Clear() error {
-	ix.w.pending.drop(ix.prefix)
-	ix.Rows, ix.ceiling, ix.cleared = 0, nil, true
-	return ix.w.batch.DeleteRange(ix.prefix, idKey(indexKind, ix.table+1), nil)
+	// A spill that ended later would bring keys back.
+	if err := ix.w.awaitSpill(); err != nil {
+		return err
+	}
+	ix.w.next.urgent = true // as lookups in Pebble resume after the commit
+	ix.Rows, ix.recent, ix.noted, ix.cleared, ix.ceiling, ix.measured = 0, buffer{}, 0, true, nil, true
+	return ix.w.next.batch.DeleteRange(ix.id[:], ix.id.end(), nil)
 }
 
-func (ix *Index) iterate(from, to []byte) (*pebble.Iterator, error) {
-	bounds := pebble.IterOptions{LowerBound: bytes.Clone(ix.fullKey(from)), UpperBound: idKey(indexKind, ix.table+1)}
-	if to != nil {
-		bounds.UpperBound = bytes.Clone(ix.fullKey(to))
+// stored returns an iterator over the entries that Pebble has, unless they are void.
+func (ix *Index) stored() (*pebble.Iterator, error) {
+	bounds := pebble.IterOptions{LowerBound: ix.id[:], UpperBound: ix.id.end()}
+	if ix.cleared {
+		bounds.UpperBound = bounds.LowerBound
 	}
 	it, err := ix.w.store.db.NewIter(&bounds)
 	return it, ix.w.store.explain(err)
+}
+
+func (ix *Index) storedBounds() (low, high []byte, err error) {
+	it, err := ix.stored()
+	if err != nil {
+		return nil, nil, err
+	}
+	if it.First() {
+		low = bytes.Clone(it.Key()[len(ix.id):])
+	}
+	if it.Last() {
+		high = bytes.Clone(it.Key()[len(ix.id):])
+	}
+	return low, high, ix.w.store.explain(it.Close())
+}
+
+// Bounds returns keys at or beyond the lowest and the highest key.
+func (ix *Index) Bounds() (low, high []byte, err error) {
+	if err := ix.w.awaitSpill(); err != nil {
+		return nil, nil, err
+	}
+	low, high, err = ix.storedBounds()
+	if b := &ix.recent; b.count > 0 {
+		if low == nil || bytes.Compare(b.key(b.low), low) < 0 {
+			low = b.key(b.low)
+		}
+		if bytes.Compare(b.key(b.high), high) > 0 {
+			high = b.key(b.high)
+		}
+	}
+	return low, high, err
 }
 
 // Span is the keys from From up to, and without, To. Nil is no bound.
@@ -114,148 +186,62 @@ func (s Span) Holds(key []byte) bool {
 	return bytes.Compare(key, s.From) >= 0 && (s.To == nil || bytes.Compare(key, s.To) < 0)
 }
 
-// Scan calls each, in no set order, with the entries in span, which it
-// borrows. each must not use the Writer.
-func (ix *Index) Scan(span Span, each func(key, entry []byte) error) error {
-	pending, start := &ix.w.pending, len(ix.prefix)
-	changed := false
-	for i := range pending.entries {
-		key, entry := pending.at(i)
-		if !bytes.HasPrefix(key, ix.prefix) {
-			continue
-		}
-		changed = true
-		if entry != nil && span.Holds(key[start:]) && pending.latest(key) == i {
-			if err := each(key[start:], entry); err != nil {
-				return err
-			}
-		}
+// Scan calls each, in order of key, with the entries in each span, which it
+// borrows. each must not write.
+func (ix *Index) Scan(each func(key, entry []byte) error, spans ...Span) error {
+	if err := ix.w.awaitSpill(); err != nil {
+		return err
 	}
-	if ix.cleared {
-		return nil
-	}
-	it, err := ix.iterate(span.From, span.To)
+	it, err := ix.stored()
 	if err != nil {
 		return err
 	}
-	for it.First(); it.Valid() && err == nil; it.Next() {
-		if !changed || pending.latest(it.Key()) < 0 {
-			err = each(it.Key()[start:], it.Value())
+	ix.w.scanned = true
+	changes := ix.recent.sorted()
+	position := func(key []byte) int {
+		i, _ := slices.BinarySearchFunc(changes, key, func(p place, key []byte) int { return bytes.Compare(ix.recent.key(p.offset), key) })
+		return i
+	}
+	for i := 0; i < len(spans) && err == nil; i++ {
+		span, within := spans[i], changes
+		if span.To != nil {
+			within = within[:position(span.To)]
 		}
+		err = ix.merge(it, span, within[position(span.From):], each)
 	}
 	return errors.Join(err, ix.w.store.explain(it.Close()))
 }
 
-// Bounds returns keys at or beyond the lowest and the highest key.
-func (ix *Index) Bounds() (low, high []byte, err error) {
-	it, err := ix.iterate(nil, nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	low = ix.ceiling
-	lower := func(full []byte) {
-		if key, ours := bytes.CutPrefix(full, ix.prefix); ours && bytes.Compare(key, low) < 0 {
-			low = key
+// merge lays a span's changes over its stored entries.
+func (ix *Index) merge(it *pebble.Iterator, span Span, changes []place, each func(key, entry []byte) error) (err error) {
+	var changedKey, changedEntry []byte
+	nextChange := func() {
+		if changedKey = nil; len(changes) > 0 {
+			changedKey, changedEntry, _ = ix.recent.at(changes[0].offset)
+			changes = changes[1:]
 		}
 	}
-	if it.First() {
-		lower(it.Key())
-	}
-	for i := range ix.w.pending.entries {
-		key, _ := ix.w.pending.at(i)
-		lower(key)
-	}
-	low = bytes.Clone(low)
-	return low, bytes.Clone(ix.ceiling), ix.w.store.explain(it.Close())
-}
-
-func (w *Writer) closeLookups() error {
-	if w.lookups == nil {
-		return nil
-	}
-	it := w.lookups
-	w.lookups = nil
-	return it.Close()
-}
-
-func (w *Writer) stageIndexes() (err error) {
-	for i := 0; i < len(w.pending.entries) && err == nil; i++ {
-		switch key, entry := w.pending.at(i); {
-		case entry != nil:
-			err = w.batch.Set(key, entry, nil)
-		case len(key) > 0:
-			err = w.batch.Delete(key, nil)
+	nextChange()
+	for valid := it.SeekGE(ix.fullKey(span.From)); err == nil; {
+		var key []byte
+		if valid {
+			key = it.Key()[len(ix.id):]
+			valid = span.To == nil || bytes.Compare(key, span.To) < 0
 		}
-	}
-	w.pending.reset()
-	for _, ix := range w.indexes {
-		if ix.cleared = false; ix.Rows != ix.storedRows {
-			ix.storedRows = ix.Rows
-			err = errors.Join(err, w.batch.Set(idKey('n', ix.table), binary.AppendVarint(nil, ix.Rows), nil))
+		switch {
+		case valid && (changedKey == nil || bytes.Compare(key, changedKey) < 0):
+			err, valid = each(key, it.Value()), it.Next()
+		case changedKey == nil || it.Error() != nil:
+			return ix.w.store.explain(it.Error())
+		default:
+			if valid && bytes.Equal(key, changedKey) {
+				valid = it.Next()
+			}
+			if changedEntry != nil {
+				err = each(changedKey, changedEntry)
+			}
+			nextChange()
 		}
 	}
 	return err
-}
-
-// pendingEntries are the uncommitted changes to all indexes, in order. Pebble's
-// indexed batch would do, but costs a skiplist insert for each; here the lookup
-// table is built only once something is looked up, which a bulk load never does.
-type pendingEntries struct {
-	data    []byte
-	entries []pendingEntry
-	byKey   map[xxh3.Uint128]int
-	indexed int
-}
-
-// pendingEntry holds offsets into data. A dropped entry has an empty key.
-type pendingEntry struct{ key, entry, end int }
-
-func (p *pendingEntries) add(prefix, key, entry []byte) {
-	start := len(p.data)
-	p.data = append(append(append(p.data, prefix...), key...), entry...)
-	p.entries = append(p.entries, pendingEntry{start, len(p.data) - len(entry), len(p.data)})
-}
-
-func (p *pendingEntries) at(i int) (key, entry []byte) {
-	e := p.entries[i]
-	if e.end > e.entry {
-		entry = p.data[e.entry:e.end:e.end]
-	}
-	return p.data[e.key:e.entry], entry
-}
-
-// latest returns the position of the last change to key, or -1.
-func (p *pendingEntries) latest(key []byte) int {
-	if p.byKey == nil {
-		p.byKey = map[xxh3.Uint128]int{}
-	}
-	for ; p.indexed < len(p.entries); p.indexed++ {
-		changed, _ := p.at(p.indexed)
-		p.byKey[xxh3.Hash128(changed)] = p.indexed
-	}
-	if i, ok := p.byKey[xxh3.Hash128(key)]; ok {
-		return i
-	}
-	return -1
-}
-
-func (p *pendingEntries) find(key []byte) (entry []byte, changed bool) {
-	i := p.latest(key)
-	if i >= 0 {
-		_, entry = p.at(i)
-	}
-	return entry, i >= 0
-}
-
-func (p *pendingEntries) drop(prefix []byte) {
-	for i := range p.entries {
-		if key, _ := p.at(i); bytes.HasPrefix(key, prefix) {
-			p.entries[i] = pendingEntry{}
-		}
-	}
-}
-
-func (p *pendingEntries) reset() {
-	p.data, p.entries, p.indexed = shrink(p.data), p.entries[:0], 0
-	clear(p.byKey)
 }

@@ -60,7 +60,7 @@ func (r *Reader) Next(audience Audience, keep func(*event.Record, Audience) bool
 	first := true
 	err := r.store.chunks(from, func(last uint64, h header, inline []byte) (bool, error) {
 		// A batch that has reached the end of a transaction does not start a long one.
-		if last > head.Seq || !first && (len(r.data)+int(h.Size) > gatherLimit && h.Size > 0 || h.Open && !r.open) {
+		if last > head.Seq || !first && (len(r.data)+int(h.Stashed.Size) > gatherLimit && h.Stashed.Size > 0 || h.Open && !r.open) {
 			return false, nil
 		}
 		if h.Audience == Everyone || h.Audience == audience {
@@ -68,7 +68,7 @@ func (r *Reader) Next(audience Audience, keep func(*event.Record, Audience) bool
 				return false, err
 			}
 		}
-		r.After, r.open, first = last, h.Open, first && h.Size == 0 && !r.open
+		r.After, r.open, first = last, h.Open, first && h.Stashed.Size == 0 && !r.open
 		return true, nil
 	})
 	if now, _ := r.store.Head(); after < now.Trimmed {
@@ -83,11 +83,7 @@ func (r *Reader) Next(audience Audience, keep func(*event.Record, Audience) bool
 
 func (r *Reader) gather(last uint64, h header, inline []byte, keep func(*event.Record, Audience) bool) (err error) {
 	start, kept := len(r.data), len(r.batch.Records)
-	if h.InFile {
-		r.data, err = r.store.readChunkFile(r.data, last, h)
-	} else {
-		r.data = append(r.data, inline...)
-	}
+	r.data, err = r.store.fetch(r.data, r.store.chunkPath(last), h.Stashed, inline)
 	if err != nil {
 		return err
 	}
@@ -138,7 +134,7 @@ func (s *Store) Trim(seq uint64, before time.Time, size int64) error {
 		if last > seq || h.Time >= before.UnixMicro() && head.Bytes() <= size {
 			return false, nil
 		}
-		head.Trimmed, head.Freed = last, head.Freed+h.Size
+		head.Trimmed, head.Freed = last, head.Freed+h.Stashed.Size
 		return true, nil
 	})
 	if err != nil || head.Trimmed == was {
@@ -153,5 +149,5 @@ func (s *Store) Trim(seq uint64, before time.Time, size int64) error {
 	if err != nil {
 		return s.explain(err)
 	}
-	return s.removeStrayFiles()
+	return s.removeStrayChunks()
 }

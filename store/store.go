@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
@@ -18,9 +19,7 @@ import (
 )
 
 // Format is the version of everything in the state folder.
-const Format = 1
-
-const indexKind = 'x'
+const Format = 2
 
 var (
 	versionKey = []byte("v")
@@ -32,6 +31,8 @@ type Store struct {
 	fs  vfs.FS
 	dir string
 	db  *pebble.DB
+	// tableOptions are those of the tables that db would write itself.
+	tableOptions sstable.WriterOptions
 
 	// writing orders the changes to head, which the Writer and Trim both make.
 	writing sync.Mutex
@@ -67,20 +68,26 @@ func Open(fs vfs.FS, dir string, log *zap.Logger) (*Store, error) {
 	options := &pebble.Options{
 		FS: fs, Logger: logger, FormatMajorVersion: pebble.FormatTableFormatV6,
 		// The memtables are charged to the cache.
-		CacheSize: 88 << 20, MemTableSize: 8 << 20, MemTableStopWritesThreshold: 3,
-		L0CompactionThreshold: 4, L0StopWritesThreshold: 24, LBaseMaxBytes: 256 << 20,
+		CacheSize: 56 << 20, MemTableSize: 4 << 20, MemTableStopWritesThreshold: 3,
+		L0CompactionThreshold: 8, L0StopWritesThreshold: 24, LBaseMaxBytes: 256 << 20,
 		// Pebble would end the process; the read that found the damage fails anyway.
 		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	// A lookup that moves to another file of a level costs twice one that does not.
+	options.TargetFileSizes[0] = 16 << 20
+	// Reads are not to set off compactions, which the end of a short run would wait for.
+	options.Experimental.ReadSamplingMultiplier = -1
 	// Index entries sort last and get files of their own. Mixed with the keys that every commit
 	// writes, each file would overlap the whole index, and be compacted with it.
 	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare,
-		pebble.KeyRange{Start: []byte{indexKind}, End: []byte{indexKind + 1}}, pebble.SpanPolicy{})
+		pebble.KeyRange{Start: []byte{byte(Entries)}, End: []byte{byte(Images)}}, pebble.SpanPolicy{})
+	options.EnsureDefaults()
 	var err error
 	if s.db, err = pebble.Open(fs.PathJoin(dir, "db"), options); err != nil {
 		return nil, s.explain(err)
 	}
+	s.tableOptions = options.MakeWriterOptions(0, s.db.TableFormat())
 	if err := s.load(); err != nil {
 		return nil, errors.Join(err, s.db.Close())
 	}
@@ -88,8 +95,10 @@ func Open(fs vfs.FS, dir string, log *zap.Logger) (*Store, error) {
 }
 
 func (s *Store) makeFolders() error {
-	if err := s.fs.MkdirAll(s.logDir(), 0o700); err != nil {
-		return err
+	for _, dir := range []string{s.logDir(), s.bufferDir()} {
+		if err := s.fs.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
 	}
 	return errors.Join(s.syncFolder(s.dir), s.syncFolder(s.fs.PathDir(s.dir)))
 }
@@ -99,8 +108,10 @@ func (s *Store) load() error {
 	switch current := strconv.Itoa(Format); {
 	case err != nil:
 		return err
-	case version == nil:
-		return s.explain(s.db.Set(versionKey, []byte(current), pebble.Sync))
+	case version == nil, string(version) == "1": // 2 only added kinds of key, which 1 would overlook
+		if err := s.db.Set(versionKey, []byte(current), pebble.Sync); err != nil {
+			return s.explain(err)
+		}
 	case string(version) != current:
 		return fmt.Errorf("the state folder %s has format %s, from a newer pgwake; upgrade pgwake, which here reads format %s", s.dir, version, current)
 	}
@@ -113,7 +124,7 @@ func (s *Store) load() error {
 			return s.explain(err)
 		}
 	}
-	return s.removeStrayFiles()
+	return s.removeStrayChunks()
 }
 
 // Close closes the store. What the Writer has not committed is dropped.

@@ -3,12 +3,15 @@ package store
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -35,16 +38,22 @@ type position struct{ Rows uint64 }
 
 // commitRows commits more rows of a size, with their index entries and a position.
 func commitRows(t testing.TB, w *Writer, rows uint64, size int, open bool) {
-	ix, err := w.Index(1)
+	ix, err := w.Index(Entries, 1)
 	require.NoError(t, err)
 	require.NoError(t, w.AddShape(testShape))
 	for range rows {
 		ix.Rows++
-		ix.Put(key(uint64(ix.Rows)), []byte("entry"))
+		ix.Put(key(uint64(ix.Rows)), make([]byte, 16*size))
 		w.Log(&event.Record{Op: event.Insert, Mode: event.Xmin, Shape: testShape, After: event.Row{}.Append(fmt.Appendf(nil, "%0*d", size, ix.Rows))})
 	}
 	require.NoError(t, Stage(w, "position", &position{uint64(ix.Rows)}))
 	require.NoError(t, w.Commit(open))
+}
+
+// spillNow starts a spill, however little is buffered.
+func spillNow(t testing.TB, w *Writer) {
+	w.noted = worthSpilling
+	require.NoError(t, w.Tidy())
 }
 
 func readAll(s *Store, after uint64) (values []string, err error) {
@@ -81,6 +90,9 @@ func TestPowerLossLeavesLogIndexAndPositionInStep(t *testing.T) {
 	for i := range 8 {
 		commitRows(t, w, 10, []int{10, inlineLimit / 8}[i%2], false)
 		committed.Add(10)
+		if i%3 == 1 {
+			spillNow(t, w)
+		}
 		if i == 5 {
 			require.NoError(t, s.Trim(20, time.Now(), 0))
 		}
@@ -104,10 +116,10 @@ func TestPowerLossLeavesLogIndexAndPositionInStep(t *testing.T) {
 		require.Equal(t, fmt.Sprint(head.Seq), values[len(values)-1])
 
 		w := s.Writer()
-		ix, err := w.Index(1)
+		ix, err := w.Index(Entries, 1)
 		require.NoError(t, err)
 		var entries int64
-		require.NoError(t, ix.Scan(Span{}, func(_, _ []byte) error { entries++; return nil }))
+		require.NoError(t, ix.Scan(func(_, _ []byte) error { entries++; return nil }, Span{}))
 		require.Equal(t, []int64{int64(head.Seq), int64(head.Seq)}, []int64{entries, ix.Rows})
 		require.NoError(t, w.Close())
 		require.NoError(t, s.Close())
@@ -117,12 +129,19 @@ func TestPowerLossLeavesLogIndexAndPositionInStep(t *testing.T) {
 func TestIndexAgreesWithAMap(t *testing.T) {
 	s := open(t, vfs.NewMem(), "/state")
 	w, random := s.Writer(), rand.New(rand.NewPCG(1, 2))
-	models := []map[string]string{{}, {}}
-	for step := range 20_000 {
-		table := random.IntN(2)
-		ix, err := w.Index(uint32(table))
+	var models, committed [4]map[string]string
+	for i := range models {
+		models[i], committed[i] = map[string]string{}, map[string]string{}
+	}
+	// Keys differ in length, and some only past the bytes by which they are first sorted.
+	randomKey := func() []byte {
+		return fmt.Appendf(nil, "k%c%s%d", 'a'+random.IntN(3), strings.Repeat("-", 9*random.IntN(2)), random.IntN(40))
+	}
+	for step := range 40_000 {
+		which := random.IntN(len(models))
+		ix, err := w.Index(Entries+Kind(which%2), uint32(which/2))
 		require.NoError(t, err)
-		model, k := models[table], key(random.Uint64N(200))
+		model, k := models[which], randomKey()
 		switch n := random.IntN(1000); {
 		case n < 400:
 			model[string(k)] = fmt.Sprint(step)
@@ -130,21 +149,77 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 		case n < 600:
 			delete(model, string(k))
 			ix.Put(k, nil)
-		case n < 960:
+		case n < 970:
 			entry, err := ix.Get(k)
 			require.NoError(t, err)
 			require.Equal(t, model[string(k)], string(entry))
-		case n < 980:
-			found := map[string]string{}
-			require.NoError(t, ix.Scan(Span{}, func(k, entry []byte) error { found[string(k)] += string(entry); return nil }))
-			require.Equal(t, model, found)
-		case n < 997:
-			require.NoError(t, w.Commit(false))
+		case n < 975:
+			spans := [][]Span{{{}}, {{To: []byte("kb")}, {From: append([]byte("kc"), k[2:]...)}}}[n%2]
+			var want, found []string
+			for _, key := range slices.Sorted(maps.Keys(model)) {
+				if slices.ContainsFunc(spans, func(s Span) bool { return s.Holds([]byte(key)) }) {
+					want = append(want, key, model[key])
+				}
+			}
+			require.NoError(t, ix.Scan(func(k, entry []byte) error { found = append(found, string(k), string(entry)); return nil }, spans...))
+			require.Equal(t, want, found)
+		case n < 977:
+			low, high, err := ix.Bounds()
+			require.NoError(t, err)
+			for key := range model {
+				require.True(t, string(low) <= key && key <= string(high))
+			}
+		case n < 994:
+			require.NoError(t, w.Checkpoint(false))
+			for i := range models {
+				committed[i] = maps.Clone(models[i])
+			}
+			if n%4 == 0 {
+				spillNow(t, w)
+			}
+		case n < 996:
+			spillNow(t, w) // which must leave uncommitted changes alone
+		case n < 998:
+			require.NoError(t, w.Close())
+			w = s.Writer()
+			for i := range models {
+				models[i] = maps.Clone(committed[i])
+			}
 		default:
 			clear(model)
 			require.NoError(t, ix.Clear())
 		}
 	}
+	require.Positive(t, s.db.Metrics().Ingest.Count)
+}
+
+func TestFailedCheckpointIsReportedAndLeavesNoTrace(t *testing.T) {
+	var full atomic.Bool
+	s := open(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if full.Load() && op.Kind == errorfs.OpFileWrite && strings.Contains(op.Path, "/log/") {
+			return syscall.ENOSPC
+		}
+		return nil
+	})), "/state")
+	w := s.Writer()
+	commitRows(t, w, 1, 1, false)
+	full.Store(true)
+	ix, err := w.Index(Entries, 1)
+	require.NoError(t, err)
+	ix.Put(key(2), []byte("entry"))
+	w.Log(&event.Record{Op: event.Insert, Mode: event.Xmin, Shape: testShape, After: make(event.Row, inlineLimit)})
+	require.NoError(t, w.Checkpoint(false))
+	spillNow(t, w)
+	require.ErrorContains(t, w.Commit(false), "is full")
+	require.ErrorContains(t, w.Close(), "is full")
+
+	ix, err = s.Writer().Index(Entries, 1)
+	require.NoError(t, err)
+	entry, err := ix.Get(key(2))
+	require.NoError(t, err)
+	require.Nil(t, entry)
+	head, _ := s.Head()
+	require.EqualValues(t, 1, head.Seq)
 }
 
 func TestReaderLearnsThatATransactionEnded(t *testing.T) {
@@ -181,14 +256,14 @@ func TestTrimmedEventsAreAnErrorNotAGap(t *testing.T) {
 func TestNewerFormatIsRefused(t *testing.T) {
 	disk := vfs.NewMem()
 	s := open(t, disk, "/state")
-	require.NoError(t, s.db.Set(versionKey, []byte("2"), pebble.Sync))
+	require.NoError(t, s.db.Set(versionKey, []byte("99"), pebble.Sync))
 	require.NoError(t, s.Close())
 	_, err := Open(disk, "/state", zap.NewNop())
-	require.ErrorContains(t, err, "has format 2, from a newer pgwake; upgrade")
+	require.ErrorContains(t, err, "has format 99, from a newer pgwake; upgrade")
 }
 
 func TestDamageIsReportedWithAWayBack(t *testing.T) {
-	for _, pattern := range []string{"log/*", "db/*.sst", "db/MANIFEST*"} {
+	for _, pattern := range []string{"log/*", "buffer/*", "db/*.sst", "db/MANIFEST*"} {
 		dir := t.TempDir()
 		s := open(t, vfs.Default, dir)
 		w := s.Writer()
@@ -209,6 +284,9 @@ func TestDamageIsReportedWithAWayBack(t *testing.T) {
 		if s, err = Open(vfs.Default, dir, zap.NewNop()); err == nil {
 			if _, err = Load[position](s, "position"); err == nil {
 				_, err = readAll(s, 0)
+			}
+			if err == nil {
+				_, err = s.Writer().Index(Entries, 1)
 			}
 			_ = s.Close()
 		}
@@ -235,7 +313,7 @@ func BenchmarkIndex(b *testing.B) {
 			defer s.Close()
 			w := s.Writer()
 			defer w.Close()
-			ix, err := w.Index(1)
+			ix, err := w.Index(Entries, 1)
 			for n := uint64(0); b.Loop() && err == nil; n++ {
 				ix.Rows++
 				if ix.Put(key(order(n)), key(n*0x9e3779b97f4a7c15)); n%15_000 == 0 {

@@ -1,13 +1,10 @@
 package store
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/zeebo/xxh3"
 
 	"pgwake/event"
 )
@@ -18,29 +15,42 @@ type Writer struct {
 	// Audience is whom the gathered records are for. Change it only when there are none.
 	Audience Audience
 
-	store    *Store
-	batch    *pebble.Batch
-	chunk    []byte
-	records  uint64
-	previous event.Record
-	shapes   []*event.Shape
-	indexes  map[uint32]*Index
-	pending  pendingEntries
-	lookups  *pebble.Iterator
+	store *Store
+	// One commit is gathered while the last is written.
+	next, last *commit
+	writing    *task
+	previous   event.Record
+
+	// indexes is nil until the notes are replayed.
+	indexes map[indexID]*Index
+	// lookups are iterators over each Kind.
+	lookups [2]*pebble.Iterator
+	// notes is the last note's number, and noted the size of those since the last spill.
+	notes uint64
+	noted int
+	// unnoted is what the buffers have grown by since the last commit.
+	unnoted int
+	// scanned says that a buffer has been sorted for a scan since then.
+	scanned  bool
+	spilling *task
 }
 
 // Writer returns a new Writer.
 func (s *Store) Writer() *Writer {
-	return &Writer{store: s, batch: s.db.NewBatch(), indexes: map[uint32]*Index{}}
+	head, _ := s.Head()
+	return &Writer{store: s, next: &commit{batch: s.db.NewBatch()}, last: &commit{batch: s.db.NewBatch(), open: head.Open}}
 }
 
-// Close drops what was not committed.
-func (w *Writer) Close() error { return errors.Join(w.closeLookups(), w.batch.Close()) }
+// Close drops what was gathered, and waits for what is being written.
+func (w *Writer) Close() error {
+	err := errors.Join(w.writing.wait(), w.awaitSpill(), w.closeLookups(), w.next.batch.Close(), w.last.batch.Close())
+	return w.store.explain(err)
+}
 
 // Log appends a record, whose Seq is given at the commit. It borrows r.
 func (w *Writer) Log(r *event.Record) {
-	w.chunk = appendRecord(w.chunk, r, &w.previous)
-	w.records++
+	w.next.chunk = appendRecord(w.next.chunk, r, &w.previous)
+	w.next.records++
 }
 
 // AddShape stores a new shape, which must not change afterwards.
@@ -49,13 +59,13 @@ func (w *Writer) AddShape(shape *event.Shape) error {
 	if err != nil {
 		return err
 	}
-	w.shapes = append(w.shapes, shape)
-	return w.batch.Set(idKey('s', shape.ID), value, nil)
+	w.next.shapes, w.next.urgent = append(w.next.shapes, shape), true
+	return w.next.batch.Set(idKey('s', shape.ID), value, nil)
 }
 
 // Shape is Store.Shape, with the shapes that are not yet committed.
 func (w *Writer) Shape(id uint32) (*event.Shape, error) {
-	for _, shape := range w.shapes {
+	for _, shape := range w.next.shapes {
 		if shape.ID == id {
 			return shape, nil
 		}
@@ -64,78 +74,82 @@ func (w *Writer) Shape(id uint32) (*event.Shape, error) {
 }
 
 // Records is the number of records gathered.
-func (w *Writer) Records() uint64 { return w.records }
+func (w *Writer) Records() uint64 { return w.next.records }
+
+// Open reports whether the last commit left the log within a source transaction.
+func (w *Writer) Open() bool { return w.last.open }
 
 // Size is about how much memory the gathered commit takes, here or in a reader.
-func (w *Writer) Size() int { return len(w.chunk) + len(w.pending.data) + 64*len(w.pending.entries) }
+func (w *Writer) Size() int { return len(w.next.chunk) + w.unnoted + 48*int(w.next.records) }
 
 // Commit makes everything gathered durable, or nothing. open says that the
 // log then ends within a source transaction.
 func (w *Writer) Commit(open bool) error {
-	s := w.store
-	if err := errors.Join(s.checkSpace(w.Size()), w.closeLookups(), w.stageIndexes()); err != nil {
+	w.next.urgent = true
+	return w.Checkpoint(open)
+}
+
+// Checkpoint is Commit, but may return while the disk is still at work. The
+// next call then waits for that, and reports its failure.
+func (w *Writer) Checkpoint(open bool) error {
+	s, c := w.store, w.next
+	if err := errors.Join(w.writing.wait(), s.checkSpace(w.Size()), w.closeLookups()); err != nil {
 		return s.explain(err)
 	}
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	head, err := w.stageChunk(open)
-	if err == nil {
-		err = errors.Join(s.stageHead(w.batch, head), w.batch.Commit(pebble.Sync))
-	}
-	if err != nil {
+	if err := w.stageIndexes(); err != nil {
 		return s.explain(err)
 	}
-
-	s.mu.Lock()
-	for _, shape := range w.shapes {
-		s.shapes[shape.ID] = shape
+	c.audience, c.open = w.Audience, open
+	w.last.reset()
+	w.next, w.last, w.previous = w.last, c, event.Record{}
+	w.writing = start(func() error { return s.explain(s.write(c)) })
+	if w.spilling.ended() {
+		if err := w.awaitSpill(); err != nil {
+			return err
+		}
 	}
-	if head != s.head {
-		s.head = head
-		close(s.grown)
-		s.grown = make(chan struct{})
+	if w.scanned || w.buffered() >= bufferLimit {
+		if err := w.Tidy(); err != nil {
+			return err
+		}
 	}
-	s.mu.Unlock()
-
-	w.batch.Reset()
-	w.chunk, w.records, w.previous, w.shapes = shrink(w.chunk), 0, event.Record{}, nil
+	if c.urgent {
+		return w.writing.wait()
+	}
 	return nil
 }
 
-// shrink empties a buffer, and lets it go if one huge row has stretched it.
-func shrink(buffer []byte) []byte {
-	if cap(buffer) > 16<<20 {
+// task is work in the background. A nil one has nothing to do.
+type task struct {
+	done chan struct{}
+	err  error
+}
+
+func start(work func() error) *task {
+	t := &task{done: make(chan struct{})}
+	go func() {
+		defer close(t.done)
+		t.err = work()
+	}()
+	return t
+}
+
+func (t *task) wait() error {
+	if t == nil {
 		return nil
 	}
-	return buffer[:0]
+	<-t.done
+	return t.err
 }
 
-func (w *Writer) stageChunk(open bool) (Head, error) {
-	s := w.store
-	s.mu.Lock()
-	head, reserved := s.head, s.reserved
-	s.mu.Unlock()
-	closing := w.records == 0
-	if closing && (open || !head.Open) {
-		return head, nil
+func (t *task) ended() bool {
+	if t == nil {
+		return true
 	}
-	h := header{First: head.Seq + 1, Time: time.Now().UnixMicro(), Audience: w.Audience, Size: int64(len(w.chunk)), Open: open}
-	if !closing {
-		h.First = max(head.Seq, reserved) + 1
+	select {
+	case <-t.done:
+		return true
+	default:
+		return false
 	}
-	head.Seq, head.Written, head.Open = h.First+w.records-1, head.Written+h.Size, open
-	inline := w.chunk
-	if len(w.chunk) > inlineLimit {
-		h.InFile, h.Checksum, inline = true, xxh3.Hash(w.chunk), nil
-		if err := s.writeChunkFile(head.Seq, w.chunk); err != nil {
-			return head, err
-		}
-	}
-	value, err := binary.Append(make([]byte, 0, headerSize+len(inline)), binary.BigEndian, h)
-	return head, errors.Join(err, w.batch.Set(chunkKey(head.Seq, closing), append(value, inline...), nil))
-}
-
-func (s *Store) stageHead(batch *pebble.Batch, head Head) error {
-	value, err := binary.Append(nil, binary.BigEndian, head)
-	return errors.Join(err, batch.Set(headKey, value, nil))
 }

@@ -21,7 +21,9 @@ type Stream interface {
 	Survey() error
 	// Full reports whether enough has gathered to commit, beside pending bytes.
 	Full(pending int, open bool) bool
+	// Commit returns once that is durable. Checkpoint may return sooner.
 	Commit(open bool) error
+	Checkpoint(open bool) error
 	// Helper returns a spare connection to the source.
 	Helper() (context.Context, *pgx.Conn, error)
 }
@@ -147,16 +149,18 @@ func (a *Applier) Progress(open bool) error {
 	if a.open = open; !a.stream.Full(a.backlog.bytes, open) {
 		return nil
 	}
-	return a.Commit()
+	return a.commitBy(a.stream.Checkpoint)
 }
 
 // Commit makes all that was passed on durable.
-func (a *Applier) Commit() error {
+func (a *Applier) Commit() error { return a.commitBy(a.stream.Commit) }
+
+func (a *Applier) commitBy(commit func(open bool) error) error {
 	if err := a.Flush(); err != nil {
 		return err
 	}
 	a.noteUnsettled()
-	return a.stream.Commit(a.open)
+	return commit(a.open)
 }
 
 func (a *Applier) noteUnsettled() {

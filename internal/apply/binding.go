@@ -189,7 +189,7 @@ func (a *Applier) loadImage(r *row) (ok bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	image, ok, err := t.Rows.Image(was)
+	image, ok, err := t.Rows.Image(a.old.Key, was)
 	a.image = slices.Clone(image).Values(a.image[:0])
 	return ok, err
 }

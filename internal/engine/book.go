@@ -47,11 +47,11 @@ func loadOne[T any](s *store.Store, name string) (document T, err error) {
 // load drops whatever was not committed, and reads the book from the store.
 func (s *Stream) load() (err error) {
 	if s.journal != nil {
-		if err := s.journal.Close(); err != nil {
-			return err
-		}
+		err = s.journal.Close()
 	}
-	s.journal = &ledger.Journal{Writer: s.store.Writer()}
+	if s.journal = (&ledger.Journal{Writer: s.store.Writer()}); err != nil {
+		return err
+	}
 	if s.state, err = loadOne[state](s.store, "stream"); err != nil {
 		return err
 	}
@@ -97,7 +97,9 @@ func (s *Stream) applyOptions() error {
 }
 
 // save commits the book. open says that the log ends within a source transaction.
-func (s *Stream) save(open bool) error {
+func (s *Stream) save(open bool) error { return s.saveBy(s.journal.Commit, open) }
+
+func (s *Stream) saveBy(commit func(open bool) error, open bool) error {
 	s.closeGaps()
 	w := s.journal.Writer
 	err := errors.Join(s.tables.Stage(), store.Stage(w, "stream", &s.state))
@@ -108,7 +110,7 @@ func (s *Stream) save(open bool) error {
 		return err
 	}
 	s.hub.NoteTables(s.tables.LastID())
-	if err := w.Commit(open); err != nil {
+	if err := commit(open); err != nil {
 		return err
 	}
 	s.publish(false)

@@ -82,14 +82,9 @@ func (s *Stream) runIfDue(ctx context.Context, schedule Schedule, starting bool,
 		}
 	}
 	s.NextRun = schedule.Next(time.Now())
-	err = s.save(s.logOpen())
+	err = s.save(s.journal.Open())
 	s.publish(true)
 	return s.NextRun, err
-}
-
-func (s *Stream) logOpen() bool {
-	head, _ := s.store.Head()
-	return head.Open
 }
 
 // incomplete marks a sync that left some table or sink behind.

@@ -94,7 +94,7 @@ func (c *session) ensureFeed() error {
 	}
 	position.Snapshot, c.revised = m.Snapshot, false
 	c.Position = position
-	return c.commit(c.logOpen())
+	return c.commit(c.journal.Open())
 }
 
 // dropLeftovers removes the objects of modes that the stream has left, or did not reach.

@@ -114,7 +114,7 @@ func (c *session) move(next choice) error {
 	}
 	c.options.Log.Info("moving to "+string(next.mode)+" mode", zap.String("from", string(from)), zap.String("why", next.why))
 	c.Leftover = append(c.Leftover, next.mode)
-	if err := c.commit(c.logOpen()); err != nil {
+	if err := c.commit(c.journal.Open()); err != nil {
 		return err
 	}
 	feed, err := c.newFeed(next.mode)
@@ -129,7 +129,7 @@ func (c *session) move(next choice) error {
 		feed.Close()
 		if _, heldUp := errors.AsType[*modes.NotYetError](err); heldUp {
 			c.Pin = pin
-			return errors.Join(fmt.Errorf("cannot move to %s mode now: %w", next.mode, err), c.dropLeftovers(), c.commit(c.logOpen()))
+			return errors.Join(fmt.Errorf("cannot move to %s mode now: %w", next.mode, err), c.dropLeftovers(), c.commit(c.journal.Open()))
 		}
 		return err
 	}
@@ -138,7 +138,7 @@ func (c *session) move(next choice) error {
 	c.feed, c.applier = feed, apply.New(c, c.tables, &c.Position)
 	c.Mode, c.Why, c.Position, c.Leftover = next.mode, next.why, position, append(c.Leftover, from)
 	c.journal.Mode, c.revised, c.createAt, c.uncovered = next.mode, false, time.Time{}, nil
-	if err := c.commit(c.logOpen()); err != nil {
+	if err := c.commit(c.journal.Open()); err != nil {
 		return err
 	}
 	return c.dropLeftovers()

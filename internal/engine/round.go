@@ -66,6 +66,9 @@ func (c *session) finish(began time.Time) (done bool, err error) {
 		}
 		failures = append(failures, t.Err)
 	}
+	if err := c.journal.Tidy(); err != nil { // while the sinks are still at work
+		return true, err
+	}
 	failures = append(failures, c.hub.Drain(c.ctx, "", c.options.RetryFor))
 	if c.acceptRequests(); c.ctx.Err() == nil && (len(c.pending) > 0 || c.nextJob() != nil) {
 		return false, nil
@@ -120,7 +123,7 @@ func (c *session) liveRound() error {
 	if err := c.read(m.Cut); err != nil {
 		return err
 	}
-	if c.journal.Records() > 0 || c.logOpen() {
+	if c.journal.Records() > 0 || c.journal.Open() {
 		if err := c.Commit(false); err != nil {
 			return err
 		}

@@ -55,7 +55,7 @@ type session struct {
 }
 
 func (c *session) open() (err error) {
-	c.typesSQL, c.journal.Checkpoint = "''", c.checkpoint
+	c.typesSQL, c.journal.Pause = "''", c.checkpointIfFull
 	if c.ID != "" {
 		// Sinks can have what is in the log even while the source is away.
 		if err := c.startSinks(); err != nil {
@@ -128,17 +128,22 @@ func (c *session) Full(pending int, open bool) bool {
 	return size >= commitSize || !open && size >= commitSize/2
 }
 
-// Commit saves the book. While a table is being healed the log stays open, as
-// the transactions that the feed gave lack their part in that table.
-func (c *session) Commit(open bool) error {
-	for _, t := range c.tables.Live {
-		open = open || t.Indebted() && t.Err == nil && !t.Copying
-	}
-	return c.commit(open)
+// Commit saves the book, and Checkpoint does so without waiting for the disk.
+func (c *session) Commit(open bool) error { return c.commit(open || c.healing()) }
+func (c *session) Checkpoint(open bool) error {
+	return c.commitBy(c.journal.Checkpoint, open || c.healing())
 }
 
-func (c *session) commit(open bool) error {
-	if err := c.save(open); err != nil {
+// healing reports whether the log must stay open, as the transactions that the
+// feed gave lack their part in a table that is being healed.
+func (c *session) healing() bool {
+	return c.anyTable(func(t *track.Table) bool { return t.Indebted() && t.Err == nil && !t.Copying })
+}
+
+func (c *session) commit(open bool) error { return c.commitBy(c.journal.Commit, open) }
+
+func (c *session) commitBy(commit func(open bool) error, open bool) error {
+	if err := c.saveBy(commit, open); err != nil {
 		return err
 	}
 	c.heard()
@@ -148,12 +153,12 @@ func (c *session) commit(open bool) error {
 	return c.hub.MakeRoom(c.ctx, c.Limits.Log)
 }
 
-// checkpoint commits in the middle of a poll, if enough has gathered.
-func (c *session) checkpoint() error {
+// checkpointIfFull commits in the middle of a poll, if enough has gathered.
+func (c *session) checkpointIfFull() error {
 	if !c.Full(0, true) {
 		return nil
 	}
-	return c.commit(true)
+	return c.Checkpoint(true)
 }
 
 // Helper returns a spare connection.

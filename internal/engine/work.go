@@ -42,8 +42,8 @@ func (c *session) work() (busy bool, err error) {
 		if err := c.noteOutcome(j.table, err); err != nil {
 			return false, err
 		}
-		if c.journal.Records() > 0 || c.logOpen() {
-			if err := c.Commit(false); err != nil {
+		if c.journal.Records() > 0 || c.journal.Open() {
+			if err := c.Checkpoint(false); err != nil {
 				return false, err
 			}
 		}

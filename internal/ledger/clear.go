@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"errors"
 	"math"
 	"slices"
 
@@ -31,8 +32,11 @@ func (t *Table) clear(r event.Record) error {
 		r.Detail.Extents = extents
 	}
 	t.Log(&r)
-	return t.Index.Clear()
+	return t.ForgetAll()
 }
+
+// ForgetAll empties the index, and logs nothing.
+func (t *Table) ForgetAll() error { return errors.Join(t.Index.Clear(), t.images.Clear()) }
 
 // extents returns the boxes around the table's geometries, from their images.
 func (t *Table) extents() (extents []event.Extent, err error) {
@@ -46,8 +50,8 @@ func (t *Table) extents() (extents []event.Extent, err error) {
 		return nil, nil
 	}
 	var values [][]byte
-	err = t.Index.Scan(store.Span{}, func(_, entry []byte) error {
-		row, ok, err := t.Image(entry)
+	err = t.Index.Scan(func(key, entry []byte) error {
+		row, ok, err := t.Image(key, entry)
 		if !ok {
 			return err
 		}
@@ -58,7 +62,7 @@ func (t *Table) extents() (extents []event.Extent, err error) {
 			}
 		}
 		return nil
-	})
+	}, store.Span{})
 	return extents, err
 }
 

@@ -7,6 +7,7 @@
 //
 // An index entry is a hash of the row, then the whole row where it will be
 // needed: to show the previous row, or to fill in a large value that logical
-// decoding leaves out. A table without a key is indexed by a hash of the whole
-// row, with a count of twins in place of the hash.
+// decoding leaves out. A large row is kept apart, with a zero byte in its place.
+// A table without a key is indexed by a hash of the whole row, with a count of
+// twins in place of the hash.
 package ledger

@@ -20,9 +20,9 @@ type Journal struct {
 	Mode event.Mode
 	// Logged counts the records by Op.
 	Logged [event.Schema + 1]uint64
-	// Checkpoint commits, if enough has gathered. Callers that write many rows
-	// call it between them.
-	Checkpoint func() error
+	// Pause commits, if enough has gathered. Callers that write many rows call
+	// it between them, as Table.Checkpoint.
+	Pause func() error
 }
 
 // Table writes one table's events and index entries, under one shape.
@@ -30,6 +30,8 @@ type Table struct {
 	Shape *event.Shape
 	Index *store.Index
 
+	// images has the rows past imageThreshold.
+	images  *store.Index
 	journal *Journal
 	kinds   []KeyKind
 	seed    uint64
@@ -41,8 +43,12 @@ type Table struct {
 
 // Table returns the writer for a shape.
 func (j *Journal) Table(shape *event.Shape) (*Table, error) {
-	index, err := j.Index(shape.Table)
-	t := &Table{Shape: shape, Index: index, journal: j, values: make([][]byte, len(shape.Columns)), text: []byte{}}
+	index, err := j.Index(store.Entries, shape.Table)
+	if err != nil {
+		return nil, err
+	}
+	images, err := j.Index(store.Images, shape.Table)
+	t := &Table{Shape: shape, Index: index, images: images, journal: j, values: make([][]byte, len(shape.Columns)), text: []byte{}}
 	for _, position := range shape.Key {
 		t.kinds = append(t.kinds, KindOf(&shape.Columns[position]))
 	}
@@ -57,7 +63,7 @@ func (j *Journal) Table(shape *event.Shape) (*Table, error) {
 func (t *Table) Keyless() bool { return len(t.kinds) == 0 }
 
 // Checkpoint commits, if enough has gathered.
-func (t *Table) Checkpoint() error { return t.journal.Checkpoint() }
+func (t *Table) Checkpoint() error { return t.journal.Pause() }
 
 // Version is one state of a row.
 type Version struct {
@@ -126,6 +132,10 @@ func (e Entry) Twins() uint64 {
 	return e.Hash()
 }
 
+// apart reports whether the entry has, in place of its image, the mark that
+// it lies among the large ones.
+func (e Entry) apart() bool { return len(e) == 9 && e[8] == 0 }
+
 // Lookup returns a key's entry, which is valid until the next lookup or write.
 func (t *Table) Lookup(key []byte) (Entry, error) { return t.Index.Get(key) }
 
@@ -134,14 +144,18 @@ func (t *Table) Holds(e Entry, v *Version) bool {
 	return e != nil && (t.Keyless() || e.Hash() == v.Hash)
 }
 
-// Image returns the entry's whole row in the present shape, if it has one. It
-// is valid as long as the entry, or until the next call.
-func (t *Table) Image(e Entry) (row event.Row, ok bool, err error) {
-	if len(e) <= 8 {
-		return nil, false, nil
+// Image returns the whole row of a key with this entry, in the present shape, if
+// it is kept. It is valid as long as the entry, or until the next call.
+func (t *Table) Image(key []byte, e Entry) (row event.Row, ok bool, err error) {
+	image := e[min(8, len(e)):]
+	if e.apart() {
+		image, err = t.images.Get(key)
 	}
-	id, size := binary.Uvarint(e[8:])
-	row = event.Row(e[8+size:])
+	if len(image) == 0 {
+		return nil, false, err
+	}
+	id, size := binary.Uvarint(image)
+	row = event.Row(image[size:])
 	if uint32(id) == t.Shape.ID {
 		return row, true, nil
 	}
@@ -179,6 +193,12 @@ func (t *Table) Record(v *Version, was Entry) {
 	if t.keeps(v.Row) {
 		t.entry = append(binary.AppendUvarint(t.entry, uint64(t.Shape.ID)), v.Row...)
 	}
+	if len(v.Row) > imageThreshold {
+		t.images.Put(v.Key, t.entry[8:])
+		t.entry = append(t.entry[:8], 0)
+	} else if was.apart() {
+		t.images.Put(v.Key, nil)
+	}
 	t.Index.Put(v.Key, t.entry)
 }
 
@@ -200,7 +220,7 @@ func (t *Table) Add(op event.Op, v *Version, was Entry, origin event.Origin) {
 // caller has it whole.
 func (t *Table) Update(v *Version, was Entry, old *Version, origin event.Origin) error {
 	r := event.Record{Op: event.Update, After: v.Row, Origin: origin}
-	if err := t.previous(&r, was, old); err != nil {
+	if err := t.previous(&r, v.Key, was, old); err != nil {
 		return err
 	}
 	t.Log(&r)
@@ -211,7 +231,7 @@ func (t *Table) Update(v *Version, was Entry, old *Version, origin event.Origin)
 // Delete logs the end of a live key, or of one twin.
 func (t *Table) Delete(key []byte, was Entry, old *Version, origin event.Origin) error {
 	r := event.Record{Op: event.Delete, Origin: origin}
-	if err := t.previous(&r, was, old); err != nil {
+	if err := t.previous(&r, key, was, old); err != nil {
 		return err
 	}
 	if !r.HasBefore {
@@ -227,6 +247,8 @@ func (t *Table) Forget(key []byte, was Entry) {
 	t.entry = t.entry[:0]
 	if t.Keyless() && was.Twins() > 1 {
 		t.entry = append(binary.BigEndian.AppendUint64(t.entry, was.Twins()-1), was[8:]...)
+	} else if was.apart() {
+		t.images.Put(key, nil)
 	}
 	t.Index.Rows--
 	t.Index.Put(key, t.entry)
@@ -237,13 +259,13 @@ func (t *Table) LogDelete(keyValues [][]byte, origin event.Origin) {
 	t.Log(&event.Record{Op: event.Delete, Before: t.keyRow(t.AppendKey(nil, keyValues)), Origin: origin})
 }
 
-func (t *Table) previous(r *event.Record, was Entry, old *Version) (err error) {
+func (t *Table) previous(r *event.Record, key []byte, was Entry, old *Version) (err error) {
 	switch {
 	case !t.Shape.Before:
 	case old != nil:
 		r.Before, r.HasBefore = old.Row, true
 	default:
-		r.Before, r.HasBefore, err = t.Image(was)
+		r.Before, r.HasBefore, err = t.Image(key, was)
 	}
 	return err
 }

@@ -98,7 +98,7 @@ func (s *Set) retire(t *Table, survey Survey) error {
 	t.Progress = Progress{Used: t.Used, Gone: true}
 	t.Touch()
 	if exists || !announced {
-		return t.Rows.Index.Clear()
+		return t.Rows.ForgetAll()
 	}
 	return t.Rows.Drop(survey.Origin)
 }

@@ -138,7 +138,7 @@ func (t *Table) Restart(origin event.Origin) error {
 		Mark: t.Mark, Fence: t.Fence, Healing: t.Healing}
 	t.Touch()
 	if !t.Announced || t.Silent {
-		return t.Rows.Index.Clear()
+		return t.Rows.ForgetAll()
 	}
 	return t.Rows.Truncate(origin)
 }
@@ -146,7 +146,7 @@ func (t *Table) Restart(origin event.Origin) error {
 // Discard forgets every table, and their indexes.
 func (s *Set) Discard() (err error) {
 	for _, t := range s.all {
-		err = errors.Join(err, t.Rows.Index.Clear(), s.journal.Unstage(documentName("table", t.ID)), s.journal.Unstage(documentName("progress", t.ID)))
+		err = errors.Join(err, t.Rows.ForgetAll(), s.journal.Unstage(documentName("table", t.ID)), s.journal.Unstage(documentName("progress", t.ID)))
 	}
 	s.all, s.lastID = nil, 0
 	s.index()

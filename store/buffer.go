@@ -1,0 +1,142 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+)
+
+// buffer holds the changes to an index that Pebble does not have yet. Unlike
+// Pebble's skiplist, it costs nothing to keep in order: it is hashed only once
+// something is looked up, and sorted only to be scanned or spilled.
+type buffer struct {
+	// data is the changes in order, each a sized key and a sized entry, which is
+	// empty for a removal. A change is known by its offset.
+	data  []byte
+	count int
+	// expected is the size that data reached last time.
+	expected int
+	// low and high are the changes with the extreme keys.
+	low, high uint32
+	// shuffled says that some key was not above all before it.
+	shuffled bool
+
+	// slots is a hash table of each key's last offset plus one, for data[:hashed].
+	slots  []uint32
+	hashed uint32
+}
+
+// changeOverhead is the memory that a change takes to be hashed and sorted.
+const changeOverhead = 24
+
+func (b *buffer) size() int { return len(b.data) + changeOverhead*b.count }
+
+func (b *buffer) at(offset uint32) (key, entry []byte, next uint32) {
+	key, next = b.sized(offset)
+	if entry, next = b.sized(next); len(entry) == 0 {
+		entry = nil
+	}
+	return key, entry, next
+}
+
+func (b *buffer) key(offset uint32) []byte {
+	key, _ := b.sized(offset)
+	return key
+}
+
+func (b *buffer) sized(offset uint32) (value []byte, end uint32) {
+	size, width := uint64(b.data[offset]), 1
+	if size >= 0x80 {
+		size, width = binary.Uvarint(b.data[offset:])
+	}
+	end = offset + uint32(width) + uint32(size)
+	return b.data[offset+uint32(width) : end : end], end
+}
+
+func (b *buffer) add(key, entry []byte) {
+	offset := uint32(len(b.data))
+	if needed := len(key) + len(entry) + 2*binary.MaxVarintLen32; cap(b.data)-len(b.data) < needed {
+		b.data = slices.Grow(b.data, needed+max(len(b.data)/2, b.expected-len(b.data))) // append would copy it more often
+	}
+	b.data = appendSized(appendSized(b.data, key), entry)
+	if b.count++; offset == 0 || bytes.Compare(key, b.key(b.high)) > 0 {
+		b.high = offset
+		return
+	}
+	if b.shuffled = true; bytes.Compare(key, b.key(b.low)) < 0 {
+		b.low = offset
+	}
+}
+
+// find returns a key's last entry, if it was changed.
+func (b *buffer) find(key []byte) (entry []byte, changed bool) {
+	if b.count == 0 || bytes.Compare(key, b.key(b.high)) > 0 || bytes.Compare(key, b.key(b.low)) < 0 {
+		return nil, false
+	}
+	if 2*b.count > len(b.slots) {
+		b.slots, b.hashed = make([]uint32, 2<<bits.Len(uint(b.count))), 0
+	}
+	for int(b.hashed) < len(b.data) {
+		added, _, next := b.at(b.hashed)
+		*b.slot(added), b.hashed = b.hashed+1, next
+	}
+	if slot := *b.slot(key); slot != 0 {
+		_, entry, _ = b.at(slot - 1)
+		return entry, true
+	}
+	return nil, false
+}
+
+// slot returns the key's slot, or the free one that it would take.
+func (b *buffer) slot(key []byte) *uint32 {
+	for i := xxh3.Hash(key); ; i++ {
+		if slot := &b.slots[i&uint64(len(b.slots)-1)]; *slot == 0 || bytes.Equal(b.key(*slot-1), key) {
+			return slot
+		}
+	}
+}
+
+// place is a change with the first bytes that tell its key from others, which
+// spare most comparisons a look at the key.
+type place struct {
+	lead   uint64
+	offset uint32
+}
+
+// sorted returns each key's last change, in order of key.
+func (b *buffer) sorted() []place {
+	if b.count == 0 {
+		return nil
+	}
+	shared := 0
+	for low, high := b.key(b.low), b.key(b.high); shared < len(low) && low[shared] == high[shared]; {
+		shared++
+	}
+	places := make([]place, 0, b.count)
+	for offset := uint32(0); int(offset) < len(b.data); {
+		key, _, next := b.at(offset)
+		var lead [8]byte
+		copy(lead[:], key[shared:])
+		places, offset = append(places, place{binary.BigEndian.Uint64(lead[:]), offset}), next
+	}
+	if !b.shuffled {
+		return places
+	}
+	compare := func(x, y place) int {
+		if x.lead != y.lead {
+			return cmp.Compare(x.lead, y.lead)
+		}
+		return bytes.Compare(b.key(x.offset), b.key(y.offset))
+	}
+	slices.SortFunc(places, func(x, y place) int {
+		if order := compare(x, y); order != 0 {
+			return order
+		}
+		return cmp.Compare(y.offset, x.offset)
+	})
+	return slices.CompactFunc(places, func(x, y place) bool { return compare(x, y) == 0 })
+}

@@ -1,0 +1,271 @@
+SET statement_timeout = 0;
+SET lock_timeout = 0;
+SET idle_in_transaction_session_timeout = 0;
+SET client_encoding = 'UTF8';
+SET standard_conforming_strings = on;
+SELECT pg_catalog.set_config('search_path', '', false);
+SET check_function_bodies = false;
+SET xmloption = content;
+SET client_min_messages = warning;
+SET row_security = off;
+CREATE SCHEMA pgwake_default;
+COMMENT ON SCHEMA pgwake_default IS 'Made by pgwake; `pgwake teardown` removes it.';
+CREATE TYPE public.mood AS ENUM (
+    'sad',
+    'glad'
+);
+CREATE FUNCTION pgwake_default.capture_16393() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET "DateStyle" TO 'ISO, YMD'
+    SET "IntervalStyle" TO 'iso_8601'
+    SET "TimeZone" TO 'UTC'
+    SET extra_float_digits TO '3'
+    SET bytea_output TO 'hex'
+    SET lc_monetary TO 'C'
+    SET quote_all_identifiers TO 'off'
+    AS $$#variable_conflict use_variable
+declare
+  step bigint;
+  written bigint := 1;
+  op "char" := lower(left(tg_op, 1));
+  was text;
+  now text;
+  hide jsonb;
+begin
+  if pg_sequence_last_value('pgwake_default.overflowed') = 1 then
+    return null;
+  end if;
+  -- Drawn while the rows are locked, so one row's steps are in commit order.
+  step := nextval('pgwake_default.step');
+  if tg_op <> 'TRUNCATE' then
+    begin
+      -- By number too, as of now and not of the writer's snapshot, so a rename hides nothing less.
+      select jsonb_object_agg(name, null::text) into strict hide from (
+        select unnest(array[E'secret']::text[])
+        union all
+        select (pg_identify_object_as_address('pg_class'::regclass, tg_relid, attnum)).object_names[3]
+        from unnest(array[3]::int[]) attnum) names(name) where name is not null;
+      if tg_op <> 'INSERT' then was := textin(record_out(jsonb_populate_record(old, hide))); end if;
+      if tg_op <> 'DELETE' then now := textin(record_out(jsonb_populate_record(new, hide))); end if;
+    exception when others then
+      op := '?'; -- such as a domain that refuses NULL; the reader will poll the table
+    end;
+  end if;
+  if pg_sequence_last_value('pgwake_default.turn') = 0 then
+    if op = 'u' then
+      insert into pgwake_default.queue_0 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'o', was), (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'n', now);
+    else
+      insert into pgwake_default.queue_0 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, op, coalesce(now, was));
+    end if;
+  else
+    if op = 'u' then
+      insert into pgwake_default.queue_1 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'o', was), (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'n', now);
+    else
+      insert into pgwake_default.queue_1 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, op, coalesce(now, was));
+    end if;
+  end if;
+  get diagnostics written = row_count;
+  -- The source's disk outranks the changes: past the ceiling they are let go,
+  -- with or without a reader, who will find the switch set and heal by polling.
+  if written > 16 or step % 16 = 0 then
+    if pg_table_size('pgwake_default.queue_0') + pg_table_size('pgwake_default.queue_1') > pg_sequence_last_value('pgwake_default.ceiling') then
+      perform setval('pgwake_default.overflowed', 1);
+    end if;
+  end if;
+  return null;
+end
+$$;
+CREATE FUNCTION pgwake_default.capture_16401() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET "DateStyle" TO 'ISO, YMD'
+    SET "IntervalStyle" TO 'iso_8601'
+    SET "TimeZone" TO 'UTC'
+    SET extra_float_digits TO '3'
+    SET bytea_output TO 'hex'
+    SET lc_monetary TO 'C'
+    SET quote_all_identifiers TO 'off'
+    AS $$#variable_conflict use_variable
+declare
+  step bigint;
+  written bigint := 1;
+  op "char" := lower(left(tg_op, 1));
+  was text;
+  now text;
+begin
+  if pg_sequence_last_value('pgwake_default.overflowed') = 1 then
+    return null;
+  end if;
+  -- Drawn while the rows are locked, so one row's steps are in commit order.
+  step := nextval('pgwake_default.step');
+  if tg_op in ('UPDATE', 'DELETE') then was := textin(record_out(old)); end if;
+  if tg_op in ('UPDATE', 'INSERT') then now := textin(record_out(new)); end if;
+  if pg_sequence_last_value('pgwake_default.turn') = 0 then
+    if op = 'u' then
+      insert into pgwake_default.queue_0 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'o', was), (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'n', now);
+    else
+      insert into pgwake_default.queue_0 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, op, coalesce(now, was));
+    end if;
+  else
+    if op = 'u' then
+      insert into pgwake_default.queue_1 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'o', was), (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'n', now);
+    else
+      insert into pgwake_default.queue_1 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, op, coalesce(now, was));
+    end if;
+  end if;
+  get diagnostics written = row_count;
+  -- The source's disk outranks the changes: past the ceiling they are let go,
+  -- with or without a reader, who will find the switch set and heal by polling.
+  if written > 16 or step % 16 = 0 then
+    if pg_table_size('pgwake_default.queue_0') + pg_table_size('pgwake_default.queue_1') > pg_sequence_last_value('pgwake_default.ceiling') then
+      perform setval('pgwake_default.overflowed', 1);
+    end if;
+  end if;
+  return null;
+end
+$$;
+CREATE FUNCTION pgwake_default.capture_16409() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET "DateStyle" TO 'ISO, YMD'
+    SET "IntervalStyle" TO 'iso_8601'
+    SET "TimeZone" TO 'UTC'
+    SET extra_float_digits TO '3'
+    SET bytea_output TO 'hex'
+    SET lc_monetary TO 'C'
+    SET quote_all_identifiers TO 'off'
+    AS $$#variable_conflict use_variable
+declare
+  step bigint;
+  written bigint := 1;
+  op "char" := lower(left(tg_op, 1));
+  was text;
+  now text;
+begin
+  if pg_sequence_last_value('pgwake_default.overflowed') = 1 then
+    return null;
+  end if;
+  -- Drawn while the rows are locked, so one row's steps are in commit order.
+  step := nextval('pgwake_default.step');
+  if tg_op in ('UPDATE', 'DELETE') then was := textin(record_out(old)); end if;
+  if tg_op in ('UPDATE', 'INSERT') then now := textin(record_out(new)); end if;
+  if pg_sequence_last_value('pgwake_default.turn') = 0 then
+    if op = 'u' then
+      insert into pgwake_default.queue_0 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'o', was), (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'n', now);
+    else
+      insert into pgwake_default.queue_0 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, op, coalesce(now, was));
+    end if;
+  else
+    if op = 'u' then
+      insert into pgwake_default.queue_1 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'o', was), (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'n', now);
+    else
+      insert into pgwake_default.queue_1 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, op, coalesce(now, was));
+    end if;
+  end if;
+  get diagnostics written = row_count;
+  -- The source's disk outranks the changes: past the ceiling they are let go,
+  -- with or without a reader, who will find the switch set and heal by polling.
+  if written > 16 or step % 16 = 0 then
+    if pg_table_size('pgwake_default.queue_0') + pg_table_size('pgwake_default.queue_1') > pg_sequence_last_value('pgwake_default.ceiling') then
+      perform setval('pgwake_default.overflowed', 1);
+    end if;
+  end if;
+  return null;
+end
+$$;
+CREATE SEQUENCE pgwake_default.ceiling
+    START WITH 0
+    INCREMENT BY 1
+    MINVALUE 0
+    NO MAXVALUE
+    CACHE 1;
+CREATE SEQUENCE pgwake_default.cleaned
+    START WITH 0
+    INCREMENT BY 1
+    MINVALUE 0
+    NO MAXVALUE
+    CACHE 1;
+CREATE SEQUENCE pgwake_default.overflowed
+    START WITH 0
+    INCREMENT BY 1
+    MINVALUE 0
+    NO MAXVALUE
+    CACHE 1;
+SET default_tablespace = '';
+SET default_table_access_method = heap;
+CREATE TABLE pgwake_default.queue_0 (
+    xid xid8,
+    step bigint,
+    ordinal bigint,
+    at timestamp with time zone,
+    leaf oid,
+    op "char",
+    data text
+)
+WITH (autovacuum_enabled=off);
+ALTER TABLE ONLY pgwake_default.queue_0 ALTER COLUMN data SET STORAGE EXTERNAL;
+CREATE TABLE pgwake_default.queue_1 (
+    xid xid8,
+    step bigint,
+    ordinal bigint,
+    at timestamp with time zone,
+    leaf oid,
+    op "char",
+    data text
+)
+WITH (autovacuum_enabled=off);
+ALTER TABLE ONLY pgwake_default.queue_1 ALTER COLUMN data SET STORAGE EXTERNAL;
+CREATE SEQUENCE pgwake_default.step
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+CREATE SEQUENCE pgwake_default.turn
+    START WITH 0
+    INCREMENT BY 1
+    MINVALUE 0
+    NO MAXVALUE
+    CACHE 1;
+CREATE TABLE public.notes (
+    text text
+);
+CREATE TABLE public.people (
+    id integer NOT NULL,
+    name text,
+    secret text,
+    mood public.mood,
+    added integer DEFAULT 5
+);
+CREATE TABLE public.tags (
+    id uuid NOT NULL,
+    label text NOT NULL
+);
+INSERT INTO public.notes VALUES ('twin');
+INSERT INTO public.notes VALUES ('twin');
+INSERT INTO public.notes VALUES ('single');
+INSERT INTO public.people VALUES (1, 'a', 's', 'glad', 5);
+INSERT INTO public.people VALUES (2, 'y', 's', 'sad', 5);
+INSERT INTO public.tags VALUES ('00112233-4455-6677-8899-aabbccddeeff', 'é');
+SELECT pg_catalog.setval('pgwake_default.ceiling', 1073741824, true);
+SELECT pg_catalog.setval('pgwake_default.cleaned', 500, true);
+SELECT pg_catalog.setval('pgwake_default.overflowed', 0, true);
+SELECT pg_catalog.setval('pgwake_default.step', 2, true);
+SELECT pg_catalog.setval('pgwake_default.turn', 1, true);
+ALTER TABLE ONLY public.people
+    ADD CONSTRAINT people_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.tags
+    ADD CONSTRAINT tags_pkey PRIMARY KEY (id, label);
+CREATE TRIGGER pgwake_default_r AFTER INSERT OR DELETE OR UPDATE ON public.notes FOR EACH ROW WHEN ((COALESCE('pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.step'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass) IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16409();
+ALTER TABLE public.notes ENABLE ALWAYS TRIGGER pgwake_default_r;
+CREATE TRIGGER pgwake_default_r AFTER INSERT OR DELETE OR UPDATE ON public.people FOR EACH ROW WHEN ((COALESCE('pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.step'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass) IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16393();
+ALTER TABLE public.people ENABLE ALWAYS TRIGGER pgwake_default_r;
+CREATE TRIGGER pgwake_default_r AFTER INSERT OR DELETE OR UPDATE ON public.tags FOR EACH ROW WHEN ((COALESCE('pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.step'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass) IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16401();
+ALTER TABLE public.tags ENABLE ALWAYS TRIGGER pgwake_default_r;
+CREATE TRIGGER pgwake_default_t AFTER TRUNCATE ON public.notes FOR EACH STATEMENT WHEN ((COALESCE('pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.step'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass) IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16409();
+ALTER TABLE public.notes ENABLE ALWAYS TRIGGER pgwake_default_t;
+CREATE TRIGGER pgwake_default_t AFTER TRUNCATE ON public.people FOR EACH STATEMENT WHEN ((COALESCE('pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.step'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass) IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16393();
+ALTER TABLE public.people ENABLE ALWAYS TRIGGER pgwake_default_t;
+CREATE TRIGGER pgwake_default_t AFTER TRUNCATE ON public.tags FOR EACH STATEMENT WHEN ((COALESCE('pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.step'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass) IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16401();
+ALTER TABLE public.tags ENABLE ALWAYS TRIGGER pgwake_default_t;
