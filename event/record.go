@@ -91,4 +91,6 @@ type Batch struct {
 	Through uint64
 	// Open says that the last source transaction goes on in the next batch.
 	Open bool
+	// More says that the next batch follows at once.
+	More bool
 }

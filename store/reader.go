@@ -77,7 +77,7 @@ func (r *Reader) Next(audience Audience, keep func(*event.Record, Audience) bool
 	if r.After >= head.Seq && !head.Open {
 		r.open = false // its closing chunk may have been trimmed
 	}
-	r.batch.Through, r.batch.Open = r.After, r.open
+	r.batch.Through, r.batch.Open, r.batch.More = r.After, r.open, r.After < head.Seq
 	return &r.batch, err
 }
 

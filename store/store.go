@@ -74,10 +74,10 @@ func Open(fs vfs.FS, dir string, log *zap.Logger) (*Store, error) {
 		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	// A lookup that moves to another file of a level costs twice one that does not.
-	options.TargetFileSizes[0] = 16 << 20
-	// Reads are not to set off compactions, which the end of a short run would wait for.
-	options.Experimental.ReadSamplingMultiplier = -1
+	// A lookup that moves to another file, or index block, costs twice one that does not.
+	options.TargetFileSizes[0], options.Levels[0].IndexBlockSize = 16<<20, 256<<10
+	// Only growth is to set off a compaction, which the end of a short run must wait for.
+	options.Experimental.ReadSamplingMultiplier, options.Experimental.TombstoneDenseCompactionThreshold = -1, -1
 	// Index entries sort last and get files of their own. Mixed with the keys that every commit
 	// writes, each file would overlap the whole index, and be compacted with it.
 	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare,

@@ -18,7 +18,13 @@ func (f *Feed) readBacklog(ctx context.Context, r *reading) (done bool, err erro
 	if f.Temporary || f.noPeeking {
 		return false, nil
 	}
-	for upto := r.at.LSN; upto < r.cut.LSN; {
+	// A slice gives nothing until all of it is decoded, so a short one comes
+	// first, for the sinks to work on meanwhile.
+	size := uint64(slice)
+	if behind := r.cut.LSN - min(r.cut.LSN, r.at.LSN); behind > backlog {
+		size = min(behind/3, firstSlice)
+	}
+	for upto := r.at.LSN; upto < r.cut.LSN; size = slice {
 		s, err := f.check(ctx, *r.at)
 		if err != nil || f.live != nil && s.Confirmed-s.Restart > slice {
 			return false, err
@@ -35,7 +41,7 @@ func (f *Feed) readBacklog(ctx context.Context, r *reading) (done bool, err erro
 		if s, err = f.skim(ctx, r, s); err != nil || r.at.LSN-s.Restart > slice {
 			return false, err
 		}
-		upto = min(r.cut.LSN, upto+slice)
+		upto = min(r.cut.LSN, upto+size)
 		err = f.peek(ctx, r, upto)
 		if pg.Code(err) == "53400" || pg.Code(err) == "53100" { // temp_file_limit, or a full disk
 			f.noPeeking = true
@@ -55,7 +61,8 @@ func (f *Feed) readBacklog(ctx context.Context, r *reading) (done bool, err erro
 // can take two advances, as the server moves it freely only within what was
 // confirmed before.
 func (f *Feed) skim(ctx context.Context, r *reading, s *slot) (_ *slot, err error) {
-	for again := true; again && err == nil && r.at.LSN-s.Restart > backlog; {
+	// What is read but not confirmed would be printed again, which costs far more than passing over it.
+	for again := true; again && err == nil && (r.at.LSN-s.Restart > backlog || r.at.LSN-s.Confirmed > backlog/4); {
 		again = s.Confirmed < r.at.LSN
 		if err := r.to.Commit(); err != nil {
 			return nil, err

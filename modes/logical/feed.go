@@ -54,6 +54,8 @@ const (
 	backlog = 32 << 20
 	// slice is the WAL that one call reads. It bounds the server's temporary file.
 	slice = 512 << 20
+	// firstSlice bounds the first, after which the WAL may have to be read again.
+	firstSlice = 64 << 20
 )
 
 // Read passes on decoded transactions. at.Done is the commit LSN of the latest,

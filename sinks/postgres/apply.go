@@ -70,7 +70,7 @@ func (s *sink) apply(ctx context.Context, t *table) error {
 		if err := s.insert(ctx, t, t.pending.added); err != nil || len(t.pending.removed) == 0 {
 			return err
 		}
-		s.queueScan(func() { s.queueRows(t.statements.remove, t.pending.removed) })
+		s.queueScan(func() { s.queueRows(t, t.statements.remove, t.pending.removed) })
 		return nil
 	case t.State.Loading:
 		return s.insert(ctx, t, t.pending.rows(func(c *change) bool { return c.written }))
@@ -83,7 +83,7 @@ func (s *sink) apply(ctx context.Context, t *table) error {
 	}
 	// Rows have traded unique values, so all must leave before any returns.
 	live := t.pending.rows(func(c *change) bool { return !c.deleted })
-	s.queueRows(t.statements.erase, live)
+	s.queueRows(t, t.statements.erase, live)
 	s.remove(t)
 	s.upsert(t, live)
 	return nil
@@ -95,16 +95,6 @@ func (s *sink) merge(ctx context.Context, t *table) error {
 	s.remove(t)
 	updated := t.pending.rows(func(c *change) bool { return !c.deleted && c.existed })
 	added := t.pending.rows(func(c *change) bool { return !c.deleted && !c.existed })
-	if len(updated) >= bulkRows {
-		s.queueRows(t.statements.update, updated)
-		result, err := s.send(ctx)
-		if err != nil {
-			return err
-		}
-		if t.statements.update.sql != "" && result.CommandTag.RowsAffected() == int64(len(updated)) {
-			updated = nil
-		}
-	}
 	if len(added) >= bulkRows && t.statements.arbiter {
 		if t.wary--; t.wary < 0 {
 			failure, err := s.attempt(ctx, func() error { return s.insert(ctx, t, added) }, uniqueViolation)
@@ -118,6 +108,10 @@ func (s *sink) merge(ctx context.Context, t *table) error {
 			}
 		}
 	}
+	if len(updated) >= bulkRows {
+		s.queueRows(t, t.statements.update, updated)
+		updated = nil
+	}
 	s.upsert(t, append(updated, added...))
 	return nil
 }
@@ -126,20 +120,16 @@ func (s *sink) remove(t *table) {
 	if t.State.DeletedAt != "" {
 		s.upsert(t, t.pending.rows(func(c *change) bool { return c.deleted && c.written }))
 	}
-	s.queueRows(t.statements.remove, t.pending.rows(func(c *change) bool { return c.deleted }))
+	s.queueRows(t, t.statements.remove, t.pending.rows(func(c *change) bool { return c.deleted }))
 }
 
-func (s *sink) upsert(t *table, rows []event.Row) {
-	for _, statement := range t.statements.upsert {
-		s.queueRows(statement, rows)
-	}
-}
+func (s *sink) upsert(t *table, rows []event.Row) { s.queueRows(t, t.statements.upsert, rows) }
 
 // insert appends rows, by COPY if they are many.
 func (s *sink) insert(ctx context.Context, t *table, rows []event.Row) error {
 	bulk := t.statements.copy
 	if len(rows) < bulkRows || bulk.sql == "" {
-		s.queueRows(t.statements.insert, rows)
+		s.queueRows(t, t.statements.insert, rows)
 		return nil
 	}
 	if _, err := s.send(ctx); err != nil {

@@ -15,36 +15,41 @@ import (
 	"pgwake/internal/pgtext"
 )
 
-// A load is bound by the one server process that parses it, so the commonest
-// types are parsed here and sent in COPY's binary format. A packer knows only
+// The sink is bound by the one server process that parses its rows, so the commonest
+// types are parsed here and sent in the binary format. A packer knows only
 // the plain form of its type. For NaN, BC, array bounds or anything else it
 // gives up, and the server parses the text after all.
 
 // packer appends a value's binary form, if it can.
 type packer func(out, text []byte) (_ []byte, ok bool)
 
-// packers are by the type's name as format_type prints it.
-var packers = map[string]struct {
-	oid  uint32
-	pack packer
-}{
-	"boolean":                     {pgtype.BoolOID, packBool},
-	"smallint":                    {pgtype.Int2OID, packInt(2)},
-	"integer":                     {pgtype.Int4OID, packInt(4)},
-	"bigint":                      {pgtype.Int8OID, packInt(8)},
-	"real":                        {pgtype.Float4OID, packFloat4},
-	"double precision":            {pgtype.Float8OID, packFloat8},
-	"numeric":                     {pgtype.NumericOID, packNumeric},
-	"text":                        {pgtype.TextOID, packText},
-	"character varying":           {pgtype.VarcharOID, packText},
-	"bpchar":                      {pgtype.BPCharOID, packText},
-	"json":                        {pgtype.JSONOID, packText},
-	"jsonb":                       {pgtype.JSONBOID, packJSONB},
-	"bytea":                       {pgtype.ByteaOID, packBytea},
-	"uuid":                        {pgtype.UUIDOID, packUUID},
-	"date":                        {pgtype.DateOID, packDate},
-	"timestamp without time zone": {pgtype.TimestampOID, packTimestamp},
-	"timestamp with time zone":    {pgtype.TimestamptzOID, packTimestamptz},
+// element is a type that can be packed, alone or in an array.
+type element struct {
+	oid, arrayOID uint32
+	pack          packer
+}
+
+var textElement = elements["text"]
+
+// elements are by the type's name as format_type prints it.
+var elements = map[string]element{
+	"boolean":                     {pgtype.BoolOID, pgtype.BoolArrayOID, packBool},
+	"smallint":                    {pgtype.Int2OID, pgtype.Int2ArrayOID, packInt(2)},
+	"integer":                     {pgtype.Int4OID, pgtype.Int4ArrayOID, packInt(4)},
+	"bigint":                      {pgtype.Int8OID, pgtype.Int8ArrayOID, packInt(8)},
+	"real":                        {pgtype.Float4OID, pgtype.Float4ArrayOID, packFloat4},
+	"double precision":            {pgtype.Float8OID, pgtype.Float8ArrayOID, packFloat8},
+	"numeric":                     {pgtype.NumericOID, pgtype.NumericArrayOID, packNumeric},
+	"text":                        {pgtype.TextOID, pgtype.TextArrayOID, packText},
+	"character varying":           {pgtype.VarcharOID, pgtype.VarcharArrayOID, packText},
+	"bpchar":                      {pgtype.BPCharOID, pgtype.BPCharArrayOID, packText},
+	"json":                        {pgtype.JSONOID, pgtype.JSONArrayOID, packText},
+	"jsonb":                       {pgtype.JSONBOID, pgtype.JSONBArrayOID, packJSONB},
+	"bytea":                       {pgtype.ByteaOID, pgtype.ByteaArrayOID, packBytea},
+	"uuid":                        {pgtype.UUIDOID, pgtype.UUIDArrayOID, packUUID},
+	"date":                        {pgtype.DateOID, pgtype.DateArrayOID, packDate},
+	"timestamp without time zone": {pgtype.TimestampOID, pgtype.TimestampArrayOID, packTimestamp},
+	"timestamp with time zone":    {pgtype.TimestamptzOID, pgtype.TimestamptzArrayOID, packTimestamptz},
 }
 
 // packerFor returns nil for a type that always goes as text.
@@ -53,11 +58,20 @@ func packerFor(column attribute) packer {
 		return packText
 	}
 	name, isArray := strings.CutSuffix(cmp.Or(column.Underlying, column.Bare), "[]")
-	known, ok := packers[name]
+	known, ok := elements[name]
 	if ok && isArray {
 		return packArray(known.oid, known.pack)
 	}
 	return known.pack
+}
+
+// elementFor returns the type in whose arrays a column's values are sent.
+func elementFor(column attribute) element {
+	// The server would keep what it takes to parse each jsonb until the whole array is read.
+	if known, ok := elements[cmp.Or(column.Underlying, column.Bare)]; ok && known.oid != pgtype.JSONBOID {
+		return known
+	}
+	return textElement
 }
 
 var bigEndian = binary.BigEndian

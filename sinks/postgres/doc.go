@@ -17,7 +17,7 @@
 // updates and new rows. Each is one statement, new rows a COPY, and statements
 // whose answer is not needed share a round trip. A new table gets its key after
 // its first copy. The fast statements assume that the replica is in step; where
-// it is not, they are redone as upserts.
+// it is not, a COPY is redone as an upsert, and an update adds the missing rows.
 //
 // # Constraints
 //

@@ -2,47 +2,57 @@ package postgres
 
 import (
 	"io"
-	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"pgwake/event"
 )
 
-// arrays turns rows into one text[] a column, in the binary format, which
-// needs no escaping. Its buffers are reused from call to call.
+// arrays turns rows into one array a column, in the binary format, which needs
+// no escaping. Its buffers are reused from call to call.
 type arrays struct {
 	columns [][]byte
 	values  [][]byte
 }
 
-func (a *arrays) encode(rows []event.Row, positions []int) [][]byte {
+// encode gives each column its own type where it can, and text otherwise.
+func (a *arrays) encode(rows []event.Row, positions []int, byPosition []element) (columns [][]byte, types []uint32) {
 	for len(a.columns) < len(positions) {
 		a.columns = append(a.columns, nil)
 	}
-	columns := a.columns[:len(positions)]
-	for i := range columns {
-		columns[i] = appendArrayHeader(columns[i][:0], pgtype.TextOID, len(rows))
+	columns = a.columns[:len(positions)]
+	elements := make([]element, len(positions))
+	for i, position := range positions {
+		elements[i] = byPosition[position]
 	}
-	for _, row := range rows {
-		a.values = row.Values(a.values[:0])
-		for i, position := range positions {
-			columns[i], _ = packField(columns[i], a.values[position], packText)
+	for again := true; again; {
+		again, types = false, types[:0]
+		for i, element := range elements {
+			columns[i], types = appendArrayHeader(columns[i][:0], element.oid, len(rows)), append(types, element.arrayOID)
+		}
+		for _, row := range rows {
+			a.values = row.Values(a.values[:0])
+			for i, position := range positions {
+				var ok bool
+				if columns[i], ok = packField(columns[i], a.values[position], elements[i].pack); !ok {
+					elements[i], again = textElement, true
+				}
+			}
 		}
 	}
-	return columns
+	return columns, types
 }
 
-// queueRows queues a statement whose parameters are the rows' columns at
+// queueRows queues a statement of t whose parameters are the rows' columns at
 // positions. With no columns, its one parameter is the number of rows.
-func (s *sink) queueRows(statement statement, rows []event.Row) {
+func (s *sink) queueRows(t *table, statement statement, rows []event.Row) {
 	switch {
 	case len(rows) == 0 || statement.sql == "":
 	case len(statement.positions) == 0:
 		s.queue(statement.sql, number(uint64(len(rows))))
 	default:
-		types := slices.Repeat([]uint32{pgtype.TextArrayOID}, len(statement.positions))
-		s.queueTyped(statement.sql, s.arrays.encode(rows, statement.positions), types, []int16{pgtype.BinaryFormatCode})
+		columns, types := s.arrays.encode(rows, statement.positions, t.statements.elements)
+		s.queueTyped(statement.sql, columns, types, []int16{pgtype.BinaryFormatCode})
 	}
 }
 

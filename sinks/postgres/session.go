@@ -50,6 +50,9 @@ type session struct {
 	// that for each one in batch, so that an error can say it.
 	about    string
 	subjects []string
+	// running are statements whose results are yet to be read, and runningSubjects theirs.
+	running         *pgconn.MultiResultReader
+	runningSubjects []string
 }
 
 func connect(ctx context.Context, url string) (*session, error) {
@@ -80,20 +83,35 @@ func (s *session) queueTyped(sql string, values [][]byte, types []uint32, format
 	s.subjects = append(s.subjects, s.about)
 }
 
-// send runs what is queued and returns the last statement's result.
-func (s *session) send(ctx context.Context) (*pgconn.Result, error) {
-	last := &pgconn.Result{}
-	if len(s.subjects) == 0 {
+// dispatch starts what is queued. The next send or dispatch reports its failure.
+func (s *session) dispatch(ctx context.Context) error {
+	if _, err := s.collect(); err != nil || len(s.subjects) == 0 {
+		return err
+	}
+	s.running, s.runningSubjects = s.conn.PgConn().ExecBatch(ctx, s.batch), s.subjects
+	s.batch, s.subjects = &pgconn.Batch{}, nil
+	return nil
+}
+
+func (s *session) collect() (*pgconn.Result, error) {
+	last, results, subjects := &pgconn.Result{}, s.running, s.runningSubjects
+	if s.running = nil; results == nil {
 		return last, nil
 	}
-	results, subjects := s.conn.PgConn().ExecBatch(ctx, s.batch), s.subjects
-	s.batch, s.subjects = &pgconn.Batch{}, nil
 	for results.NextResult() {
 		if last = results.ResultReader().Read(); last.Err == nil && len(subjects) > 1 {
 			subjects = subjects[1:]
 		}
 	}
 	return last, concerning(subjects[0], results.Close())
+}
+
+// send runs what is queued and returns the last statement's result.
+func (s *session) send(ctx context.Context) (*pgconn.Result, error) {
+	if err := s.dispatch(ctx); err != nil {
+		return nil, err
+	}
+	return s.collect()
 }
 
 // exec runs what is queued and one more statement.

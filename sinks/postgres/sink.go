@@ -16,11 +16,14 @@ const (
 	// tablesPerTransaction bounds the tables that one transaction creates or
 	// indexes: each takes several of the server's few thousand locks.
 	tablesPerTransaction = 100
-	// Batches of at least loadRows snapshots share a transaction for loadTime,
-	// as the server stands idle around each commit.
+	// Batches of at least loadRows, of a copy or a backlog, share a transaction for
+	// loadTime, as the server stands idle around each commit.
 	loadRows = 5000
 	loadTime = time.Second
 )
+
+// genericPlans spares the planner copies of the rows, which tell it nothing of a keyed statement.
+const genericPlans = "set local plan_cache_mode = force_generic_plan"
 
 // settings hold for each transaction.
 var settings = []string{
@@ -29,6 +32,7 @@ var settings = []string{
 	"set local enable_seqscan = off",
 	"set local enable_hashjoin = off",
 	"set local enable_mergejoin = off",
+	genericPlans,
 	"set local xmloption = content",
 	// DDL that waits for a reader makes all other readers queue behind it.
 	"set local lock_timeout = '10s'",
@@ -131,9 +135,9 @@ func (s *sink) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
 }
 
 func (s *sink) write(ctx context.Context, batch *event.Batch) error {
-	loading := len(batch.Records) >= loadRows &&
-		!slices.ContainsFunc(batch.Records, func(record event.Record) bool { return record.Op != event.Snapshot })
-	if s.open() && !s.midway && !loading {
+	bulk := len(batch.Records) >= loadRows &&
+		!slices.ContainsFunc(batch.Records, func(record event.Record) bool { return record.Op == event.Schema })
+	if s.open() && !s.midway && !bulk {
 		if err := s.commit(ctx, s.through); err != nil {
 			return err
 		}
@@ -164,12 +168,11 @@ func (s *sink) write(ctx context.Context, batch *event.Batch) error {
 	}
 	s.schedule()
 	s.midway, s.through = batch.Open, batch.Through
-	if batch.Open || loading && !s.changed && time.Since(s.began) < loadTime {
+	if batch.Open || bulk && (batch.More || !s.changed) && time.Since(s.began) < loadTime {
 		if err := s.applyTouched(ctx, true); err != nil {
 			return err
 		}
-		_, err := s.send(ctx)
-		return err
+		return s.dispatch(ctx) // the server works on while the next batch is read
 	}
 	return s.commit(ctx, batch.Through)
 }

@@ -20,11 +20,13 @@ type statement struct {
 // whose columns are c0, c1 and so on, by position in the shape.
 type statements struct {
 	copy, insert statement
-	update       statement
+	// update and upsert both leave the rows in the table. update is the faster
+	// if their keys are there already.
+	update, upsert statement
 	// packers serve copy's columns. They are nil unless each column has one.
 	packers []packer
-	// upsert is one statement, or two where ON CONFLICT cannot use the key.
-	upsert []statement
+	// elements are the types in which the others take each position.
+	elements []element
 	// remove deletes, or marks; erase always deletes.
 	remove, erase statement
 	// arbiter says that a duplicate key fails at once.
@@ -60,6 +62,9 @@ func (t *table) build() (*statements, error) {
 		}
 	}
 	built := &statements{insert: statement{b.insert(b.rows(b.all)), b.all}}
+	for _, position := range b.all {
+		built.elements = append(built.elements, elementFor(b.attribute(position)))
+	}
 	if len(b.stored) > 0 {
 		built.copy = statement{fmt.Sprintf("copy %s (%s) from stdin", b.ident(), b.names(b.stored)), b.stored}
 		built.packers = b.packers()
@@ -149,22 +154,22 @@ func (b *builder) keyed(built *statements, key *unique) {
 	built.arbiter, built.entangled = key.Immediate, len(b.Uniques) > 1
 	built.remove = statement{b.remove(b.rows(b.shape.Key), match), b.shape.Key}
 	built.erase = statement{b.erase(b.rows(b.shape.Key), match), b.shape.Key}
-	onConflict := "nothing"
-	if set := b.set(given); set != "" {
-		built.update = statement{fmt.Sprintf("update %s t set %s from %s where %s", b.own(), set, b.rows(b.all), match), b.all}
-		onConflict = "update set " + b.set(func(position int) string { return "excluded." + b.name(position) })
-	}
 	rows := b.rows(b.all)
 	if b.deletedAt != "" {
 		// Rows that came and went may be several spellings of one key.
 		rows = fmt.Sprintf("(select distinct on (%s) * from %s) v", joined(b.shape.Key, ", ", given), rows)
 	}
-	if key.Immediate {
-		built.upsert = []statement{{fmt.Sprintf("%s on conflict (%s) do %s", b.insert(rows), keyNames(b.shape), onConflict), b.all}}
-		return
+	update, onConflict := fmt.Sprintf("%s where not exists (select from %s t where %s)", b.insert(rows), b.own(), match), "nothing"
+	if set := b.set(given); set != "" {
+		// The search for missing rows runs only if the count shows that there are some.
+		update = fmt.Sprintf("with updated as (update %s t set %s from %s where %s returning 1) %s and (select pg_catalog.count(*) from updated) operator(pg_catalog.<>) pg_catalog.cardinality($1)",
+			b.own(), set, b.rows(b.all), match, update)
+		onConflict = "update set " + b.set(func(position int) string { return "excluded." + b.name(position) })
 	}
-	missing := fmt.Sprintf("%s where not exists (select from %s t where %s)", b.insert(rows), b.own(), match)
-	built.upsert = []statement{built.update, {missing, b.all}}
+	built.update, built.upsert = statement{update, b.all}, statement{update, b.all}
+	if key.Immediate {
+		built.upsert.sql = fmt.Sprintf("%s on conflict (%s) do %s", b.insert(rows), keyNames(b.shape), onConflict)
+	}
 }
 
 // quickTypes have an equality that is cheap and agrees with their text.

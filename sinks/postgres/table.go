@@ -175,6 +175,8 @@ func (s *session) queueScan(queue func()) {
 	const planner = "select pg_catalog.set_config(name, $1, true) " +
 		"from (values ('enable_seqscan'), ('enable_hashjoin'), ('enable_mergejoin')) settings(name)"
 	s.queue(planner, "on")
+	s.queue("set local plan_cache_mode = force_custom_plan")
 	queue()
+	s.queue(genericPlans)
 	s.queue(planner, "off")
 }

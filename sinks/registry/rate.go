@@ -25,6 +25,7 @@ type throttle struct {
 
 func (t *throttle) Write(ctx context.Context, batch *event.Batch) (held uint64, err error) {
 	rest := *batch
+	rest.More = false // the next waits its turn
 	for !t.wholeBatches && len(rest.Records) > t.limiter.Burst() {
 		piece := rest
 		piece.Records, rest.Records = rest.Records[:t.limiter.Burst()], rest.Records[t.limiter.Burst():]
