@@ -1,9 +1,11 @@
 {{/* The body of a leaf's trigger function. It names no column, so that no DDL
-can make it fail, and prints rows with record_out, which no cast can hijack. */ -}}
+can make it fail, and prints rows with record_out, which no cast can hijack. It
+draws from no sequence, which would change what the application's lastval() gives. */ -}}
 #variable_conflict use_variable
 declare
-  step bigint;
-  written bigint := 1;
+  turn bigint := pg_sequence_last_value('{{.Schema}}.turn');
+  at timestamptz;
+  written bigint;
   {{- if .PerRow}}
   op "char" := lower(left(tg_op, 1));
   was text;
@@ -13,11 +15,6 @@ declare
   hide jsonb;
   {{- end}}
 begin
-  if pg_sequence_last_value('{{.Schema}}.overflowed') = 1 then
-    return null;
-  end if;
-  -- Drawn while the rows are locked, so one row's steps are in commit order.
-  step := nextval('{{.Schema}}.step');
   {{- if .Hidden}}
   if tg_op <> 'TRUNCATE' then
     begin
@@ -38,38 +35,46 @@ begin
   if tg_op in ('UPDATE', 'INSERT') then now := textin(record_out(new)); end if;
   {{- end}}
   {{- range $turn := .Turns}}
-  {{if eq $turn 0}}if pg_sequence_last_value('{{$.Schema}}.turn') = 0 then{{else}}else{{end}}
+  {{if eq $turn 0}}if{{else}}elsif{{end}} turn = {{$turn}} then
     {{- $into := printf "insert into %s.queue_%d" $.Schema $turn}}
-    {{- $head := "pg_current_xact_id(), step"}}
-    {{- $tail := "statement_timestamp(), tg_relid"}}
+    {{- $head := "pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8"}}
     {{- if $.PerRow}}
+    at := clock_timestamp();
     if op = 'u' then
-      {{$into}} values ({{$head}}, 1, {{$tail}}, 'o', was), ({{$head}}, 1, {{$tail}}, 'n', now);
+      {{$into}} values ({{$head}}, 0, at, tg_relid, 'o', was), ({{$head}}, 0, at, tg_relid, 'n', now);
     else
-      {{$into}} values ({{$head}}, 1, {{$tail}}, op, coalesce(now, was));
+      {{$into}} values ({{$head}}, 0, at, tg_relid, op, coalesce(now, was));
     end if;
     {{- else}}
-    if tg_op = 'UPDATE' then
+    if tg_op = 'INSERT' then
+      {{$into}} select {{$head}}, 0, clock_timestamp(), tg_relid, 'i', textin(record_out(r.*)) from pgwake_new r;
+    elsif tg_op = 'UPDATE' then
+      at := clock_timestamp();
       {{$into}}
-        select {{$head}}, row_number() over (), {{$tail}}, 'o'::"char", textin(record_out(r.*)) from pgwake_old r
+        select {{$head}}, row_number() over (), at, tg_relid, 'o'::"char", textin(record_out(r.*)) from pgwake_old r
         union all
-        select {{$head}}, row_number() over (), {{$tail}}, 'n'::"char", textin(record_out(r.*)) from pgwake_new r;
-    elsif tg_op = 'INSERT' then
-      {{$into}} select {{$head}}, row_number() over (), {{$tail}}, 'i', textin(record_out(r.*)) from pgwake_new r;
+        select {{$head}}, row_number() over (), at, tg_relid, 'n'::"char", textin(record_out(r.*)) from pgwake_new r;
     elsif tg_op = 'DELETE' then
-      {{$into}} select {{$head}}, row_number() over (), {{$tail}}, 'd', textin(record_out(r.*)) from pgwake_old r;
+      {{$into}} select {{$head}}, 0, clock_timestamp(), tg_relid, 'd', textin(record_out(r.*)) from pgwake_old r;
     else
-      {{$into}} values ({{$head}}, 1, {{$tail}}, 't', null);
+      {{$into}} values ({{$head}}, 0, clock_timestamp(), tg_relid, 't', null);
     end if;
     {{- end}}
   {{- end}}
+  else
+    -- The source's disk outranks the changes: past the ceiling they are let go,
+    -- with or without a reader, who will find this switch set and heal by polling.
+    if pg_sequence_last_value('{{.Schema}}.overflowed') is distinct from 1 then
+      perform setval('{{.Schema}}.overflowed', 1);
+    end if;
+    return null;
   end if;
   get diagnostics written = row_count;
-  -- The source's disk outranks the changes: past the ceiling they are let go,
-  -- with or without a reader, who will find the switch set and heal by polling.
-  if written > 16 or step % 16 = 0 then
+  -- Measuring costs more than all the rest, so it is done at this session's
+  -- first row since it last reported its counts, and at every 32nd from there.
+  if (pg_stat_get_xact_tuples_inserted(case turn when 0 then '{{.Schema}}.queue_0'::regclass else '{{.Schema}}.queue_1' end) - 1) % 32 < written then
     if pg_table_size('{{.Schema}}.queue_0') + pg_table_size('{{.Schema}}.queue_1') > pg_sequence_last_value('{{.Schema}}.ceiling') then
-      perform setval('{{.Schema}}.overflowed', 1);
+      perform setval('{{.Schema}}.turn', 2);
     end if;
   end if;
   return null;

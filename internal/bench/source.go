@@ -31,20 +31,25 @@ func triggerCost(b *bench) {
 		return median(times[0]), median(times[1]), median(times[2])
 	}
 	size := b.rows / 20
-	for _, write := range [][2]string{{"insert", "insert into orders select * from orders_between(%d, %d)"},
-		{"update", "update orders set total = total + 1 where id between %d and %d"}, {"delete", "delete from orders where id between %d and %d"}} {
+	writes := [][2]string{{"insert", "insert into orders select * from orders_between(%d, %d)"},
+		{"update", "update orders set total = total + 1 where id between %d and %d"}, {"delete", "delete from orders where id between %d and %d"}}
+	for _, write := range writes {
 		none, audit, ours := measure(func(d *database, turn int) time.Duration {
 			return d.exec(fmt.Sprintf(write[1], turn*size+1, turn*size+size))
 		})
 		cost("time that triggers add to a bulk "+write[0], ours-none, audit-none, "≤ 0.5", "a to_jsonb audit trigger")
 	}
 	size = b.rows / 500
-	_, audit, ours := measure(func(d *database, turn int) time.Duration {
-		began := time.Now()
-		d.insertOrders(turn*size+1, turn*size+size, 1)
-		return time.Since(began)
-	})
-	cost(fmt.Sprintf("%d one-row transactions with triggers", size), ours, audit, "≤ 1", "a to_jsonb audit trigger")
+	for _, write := range writes {
+		_, audit, ours := measure(func(d *database, turn int) time.Duration {
+			began := time.Now()
+			for id := turn*size + 1; id <= turn*size+size; id++ {
+				d.exec(fmt.Sprintf(write[1], id, id))
+			}
+			return time.Since(began)
+		})
+		cost(fmt.Sprintf("%d transactions of one %s", size, write[0]), ours, audit, "≤ 1", "a to_jsonb audit trigger")
+	}
 }
 
 func median(times []time.Duration) time.Duration {

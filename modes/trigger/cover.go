@@ -125,8 +125,8 @@ func (f *Feed) attach(ctx context.Context, subject modes.Subject, leaf *catalog.
 	for _, t := range append(triggers, [3]string{"t", "truncate", ""}) {
 		// The condition is always true. It makes the trigger depend on the queue,
 		// so that nobody can drop that and leave a trigger that fails.
-		statements = append(statements, fmt.Sprintf("create trigger %[1]s_%[2]s after %[3]s on %[4]s %[5]s when (%[6]s) execute function %[7]s",
-			f.schema, t[0], t[1], leaf.Ident(), t[2], f.dependencies(), name))
+		statements = append(statements, fmt.Sprintf("create trigger %[1]s_%[2]s after %[3]s on %[4]s %[5]s when ('%[1]s.anchor'::regclass is not null) execute function %[6]s",
+			f.schema, t[0], t[1], leaf.Ident(), t[2], name))
 		if leaf.Owned {
 			statements = append(statements, fmt.Sprintf("alter table only %s enable always trigger %s_%s", leaf.Ident(), f.schema, t[0]))
 		}
@@ -140,10 +140,6 @@ func (f *Feed) statementTriggersBlockDDL() bool {
 	var major, minor int
 	_, _ = fmt.Sscanf(f.conn.PgConn().ParameterStatus("server_version"), "%d.%d", &major, &minor) // a beta has no minor
 	return minor < map[int]int{13: 22, 14: 19, 15: 14, 16: 10, 17: 6}[major]
-}
-
-func (f *Feed) dependencies() string {
-	return fmt.Sprintf("coalesce('%[1]s.queue_0'::regclass, '%[1]s.queue_1', '%[1]s.step', '%[1]s.turn', '%[1]s.ceiling', '%[1]s.overflowed') is not null", f.schema)
 }
 
 // hiddenColumns spells the hidden columns' attnums in this leaf, and their names.

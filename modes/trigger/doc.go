@@ -3,7 +3,7 @@
 //
 // Reading the queue by a rising id would be simpler, but ids commit out of
 // order. So a batch is the transactions that one snapshot sees and the last
-// did not, and only within a batch do ids give the order.
+// did not, and only within a batch does the server's clock give the order.
 //
 // Ordinary tables get statement triggers, which cost a bulk write far less.
 // Those do not fire for writes through a parent or by a subscription, so such

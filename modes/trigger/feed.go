@@ -46,14 +46,15 @@ func (f *Feed) setCeiling() string {
 }
 
 type queueState struct {
-	token                        string
-	overflowed, ceiling, cleaned int64
+	token            string
+	overflowed       bool
+	ceiling, cleaned int64
 }
 
 func (f *Feed) state(ctx context.Context) (state queueState, err error) {
 	err = f.conn.QueryRow(ctx, `select array_to_string(array(select to_regclass($1 || '.' || part)::oid
-			from unnest('{queue_0,queue_1,step,turn,ceiling,overflowed,cleaned}'::text[]) part), '/'),
-		coalesce(pg_sequence_last_value(to_regclass($1 || '.overflowed')), 0),
+			from unnest('{queue_0,queue_1,anchor,turn,ceiling,overflowed,cleaned}'::text[]) part), '/'),
+		coalesce(pg_sequence_last_value(to_regclass($1 || '.overflowed')), 0) = 1 or coalesce(pg_sequence_last_value(to_regclass($1 || '.turn')), 2) > 1,
 		coalesce(pg_sequence_last_value(to_regclass($1 || '.ceiling')), 0),
 		coalesce(pg_sequence_last_value(to_regclass($1 || '.cleaned')), 0)`, f.schema).
 		Scan(&state.token, &state.overflowed, &state.ceiling, &state.cleaned)
@@ -68,7 +69,7 @@ func Exists(ctx context.Context, conn *pgx.Conn, names pg.Names) (bool, error) {
 // exists needs no right on the schema, which may be another role's.
 func exists(ctx context.Context, conn *pgx.Conn, schema string) (found bool, err error) {
 	err = conn.QueryRow(ctx, `select exists (select from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = c.relnamespace
-		where nspname = $1 and relname in ('queue_0', 'queue_1', 'step'))`, schema).Scan(&found)
+		where nspname = $1 and relname in ('queue_0', 'queue_1', 'turn'))`, schema).Scan(&found)
 	return found, err
 }
 
@@ -79,7 +80,7 @@ func (f *Feed) Check(ctx context.Context, from modes.Position) error {
 		return err
 	case state.token != from.Token:
 		return &modes.Gap{Cause: "the trigger queue was dropped"}
-	case state.overflowed == 1:
+	case state.overflowed:
 		return &modes.Gap{Cause: "the trigger queue passed its ceiling (--max-queue)"}
 	case uint64(state.cleaned) > from.Snapshot.Xmax:
 		return &modes.Gap{Cause: "the trigger queue was read past the stored position, from another copy of the state"}
@@ -108,8 +109,9 @@ func (f *Feed) Drop(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A schema that a DBA prepared, or that others have put things in, stays.
-	err = pg.DDL(ctx, f.conn, fmt.Sprintf(`drop table if exists %[1]s.queue_0, %[1]s.queue_1;
+	// A schema that a DBA prepared, or that others have put things in, stays. Format 1 has step.
+	err = pg.DDL(ctx, f.conn, fmt.Sprintf(`drop view if exists %[1]s.anchor;
+		drop table if exists %[1]s.queue_0, %[1]s.queue_1;
 		drop sequence if exists %[1]s.step, %[1]s.turn, %[1]s.ceiling, %[1]s.overflowed, %[1]s.cleaned;
 		do $$ begin
 			if obj_description('%[1]s'::regnamespace, 'pg_namespace') like 'Made by pgwake%%' then drop schema %[1]s; end if;

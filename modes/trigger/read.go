@@ -13,7 +13,7 @@ import (
 )
 
 // Read passes on the queued rows of the transactions that are new in cut.
-// at.Done is the step and ordinal of the last.
+// at.Done[0] counts those that are done with.
 func (f *Feed) Read(ctx context.Context, cut modes.Cut, at *modes.Position, to modes.Receiver) error {
 	if at.Snapshot.Compare(cut.Snapshot) == 0 {
 		return nil
@@ -23,37 +23,65 @@ func (f *Feed) Read(ctx context.Context, cut modes.Cut, at *modes.Position, to m
 		return err
 	}
 	at.Goal = &cut
-	query := fmt.Sprintf(`select step, ordinal, xid, at, leaf, op, data
-		from (table %[1]s.queue_0 union all table %[1]s.queue_1) queue
-		where pg_visible_in_snapshot(xid, '%[2]s') and not pg_visible_in_snapshot(xid, '%[3]s') and (step, ordinal) > (%[4]d, %[5]d)
-		order by step, ordinal, op desc`, f.schema, cut.Snapshot, at.Snapshot, at.Done[0], at.Done[1])
-	r := reader{feed: f, to: to, at: at}
+	// The clock is read while the rows are locked, so one row's changes are in commit order.
+	const columns = "*, cmin::text::int8, ctid"
+	query := fmt.Sprintf(`select xid, at, leaf, file, command, op, data
+		from (select %[1]s from %[2]s.queue_0 union all select %[1]s from %[2]s.queue_1) queue(xid, file, ordinal, at, leaf, op, data, command, place)
+		where pg_visible_in_snapshot(xid, '%[3]s') and not pg_visible_in_snapshot(xid, '%[4]s')
+		order by at, xid, command, ordinal, op desc, place offset %[5]d`, columns, f.schema, cut.Snapshot, at.Snapshot, at.Done[0])
+	r := reader{feed: f, to: to, at: at, done: at.Done[0], latest: map[uint32]write{}}
 	return pg.Within(ctx, f.conn, pg.Read, func() error { return pg.BinaryRows(ctx, f.conn, query, r.row) },
 		"set local work_mem = '64MB'", "set local max_parallel_workers_per_gather = 0")
 }
 
 type reader struct {
-	feed     *Feed
-	to       modes.Receiver
-	at       *modes.Position
+	feed *Feed
+	to   modes.Receiver
+	at   *modes.Position
+	done uint64
+	// latest is each leaf's last write.
+	latest   map[uint32]write
 	change   modes.Change
 	old, new [][]byte
 	// oldText keeps an update's old row until its new one has arrived.
 	oldText, scratch []byte
 }
 
-func (r *reader) row(values [][]byte) error {
+// write says to which of a leaf's files a change was written, and by what.
+type write struct{ file, xid, command uint64 }
+
+// follows reports whether w may have come after last. If the server's clock was
+// set back, it may not. A row's versions show their own order, but a truncate
+// does so only by its new file, whose number is higher.
+func (w write) follows(last write, truncate bool) bool {
+	switch {
+	case w.file != last.file:
+		return w.file > last.file
+	case w.xid == last.xid:
+		return w.command >= last.command
+	}
+	return !truncate
+}
+
+func (r *reader) row(values [][]byte) (err error) {
 	op, data := values[5][0], values[6]
 	r.feed.unclean += len(data) + 1
-	if op == 'o' {
+	if r.done++; op == 'o' {
 		r.oldText = append(r.oldText[:0], data...)
 		return nil
 	}
-	origin := event.Origin{TxID: binary.BigEndian.Uint64(values[2]), Time: pg.UnixMicro(values[3])}
-	if err := r.pass(op, binary.BigEndian.Uint32(values[4]), origin, data); err != nil {
+	origin, leaf := event.Origin{TxID: binary.BigEndian.Uint64(values[0]), Time: pg.UnixMicro(values[1])}, binary.BigEndian.Uint32(values[2])
+	w := write{binary.BigEndian.Uint64(values[3]), origin.TxID, binary.BigEndian.Uint64(values[4])}
+	if w.follows(r.latest[leaf], op == 't') {
+		err = r.pass(op, leaf, origin, data)
+	} else {
+		err = r.to.Doubt(leaf, origin, "its queued changes are out of order; the server's clock may have been set back")
+	}
+	r.latest[leaf] = w
+	if err != nil {
 		return err
 	}
-	r.at.Done = [2]uint64{binary.BigEndian.Uint64(values[0]), binary.BigEndian.Uint64(values[1])}
+	r.at.Done[0] = r.done
 	// Transactions interleave, so only the end of the batch is between them.
 	return r.to.Progress(true)
 }
@@ -107,6 +135,9 @@ func (f *Feed) Confirm(ctx context.Context, at modes.Position) error {
 	var used [2]bool
 	err := f.conn.QueryRow(ctx, fmt.Sprintf(`select pg_sequence_last_value('%[1]s.turn'),
 		pg_relation_size('%[1]s.queue_0') > 0, pg_relation_size('%[1]s.queue_1') > 0`, f.schema)).Scan(&turn, &used[0], &used[1])
+	if turn > 1 {
+		return nil // it has overflowed, as the next read will find
+	}
 	if err == nil && used[1-turn] {
 		used[1-turn], err = f.clean(ctx, 1-turn, at.Snapshot)
 	}

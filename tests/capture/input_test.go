@@ -1,6 +1,7 @@
 package capture_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"pgwake/event"
 	"pgwake/internal/pgtest"
 	"pgwake/internal/rig"
+	"pgwake/store"
 )
 
 func TestSignalsEndARunCleanly(t *testing.T) {
@@ -105,10 +107,10 @@ func TestStateFolderInUseOrFromANewerVersion(t *testing.T) {
 			require.NoError(t, db.Set([]byte("v"), []byte(format), pebble.Sync))
 			require.NoError(t, db.Close())
 		}
-		setFormat("2")
+		setFormat(fmt.Sprint(store.Format + 1))
 		r.Exec("insert into t values (2)")
 		requireRefusal(t, r.Pgwake(r.Capture("sync")...), "newer pgwake", "upgrade")
-		setFormat("1")
+		setFormat(fmt.Sprint(store.Format))
 		r.SyncWant("insert t 2")
 	})
 }

@@ -56,7 +56,7 @@ func TestTriggersSurviveAnyDDL(t *testing.T) {
 					"alter table t add n int default 5",
 					"alter table t alter n type text",
 					"alter table t drop v",
-					"alter table t add r int, add step int, add written int, add op int, add old int, add new int, add tg_relid int, add pgwake_new int",
+					"alter table t add r int, add turn int, add at int, add written int, add op int, add old int, add new int, add tg_relid int, add pgwake_new int",
 					"alter table t rename secret to hidden",
 					"create domain sure as text not null default ''; alter table t alter hidden type sure using '', alter hidden set default ''",
 					"alter table t drop hidden",
@@ -97,5 +97,64 @@ func TestTriggersSurviveTheLossOfTheirQueue(t *testing.T) {
 			r.Exec("insert into t values ($1)", id)
 			r.SyncWant(numbered("insert t %d", id, id)...)
 		}
+	})
+}
+
+func TestTriggersLeaveTheWritersSessionAlone(t *testing.T) {
+	const state = "select concat_ws(' ', lastval(), random(), current_setting('timezone'), current_setting('search_path'))"
+	for name, flags := range map[string][]string{"by statement": nil, "by row": {"--exclude-column", "t.secret"}} {
+		t.Run(name, func(t *testing.T) {
+			rig.In(t, triggerMode, func(t *testing.T, r *rig.Rig) {
+				r.Flags = flags
+				r.Exec("create table t (id serial primary key, secret text)")
+				write := func() (after string) {
+					conn := r.Connect()
+					_, err := conn.Exec(t.Context(), `set timezone = 'Asia/Tokyo'; select setseed(0.5), setval('t_id_seq', 500);
+						insert into t default values; update t set secret = 's'; delete from t; truncate t`)
+					require.NoError(t, err)
+					require.NoError(t, conn.QueryRow(t.Context(), state).Scan(&after))
+					return after
+				}
+				without := write()
+				r.Sync()
+				require.Equal(t, without, write())
+				r.SyncWant("insert t 501", "update t 501", "delete t 501", "truncate t")
+			})
+		})
+	}
+}
+
+// The queue's times are moved, as if the clock had been set back between two writes.
+func TestClockSetBackLosesNothing(t *testing.T) {
+	for name, writes := range map[string][2]string{
+		"between updates":   {"update t set v = 'b'", "update t set v = 'c'"},
+		"before a truncate": {"insert into t values (2, 'a')", "truncate t"},
+		"after a truncate":  {"truncate t", "insert into t values (2, 'a')"},
+		"between truncates": {"truncate t; insert into t values (2, 'a')", "truncate t; insert into t values (3, 'a')"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.In(t, triggerMode, func(t *testing.T, r *rig.Rig) {
+				r.Seed(createT + "; insert into t values (1, 'a')")
+				r.Exec(writes[0])
+				r.Exec("update pgwake_default.queue_0 set at = at + '1h'; update pgwake_default.queue_1 set at = at + '1h'")
+				r.Exec(writes[1])
+				r.Sync()
+				r.RequireLevel("t")
+			})
+		})
+	}
+}
+
+func TestClockSetBackWithinATransactionLosesNothing(t *testing.T) {
+	rig.In(t, triggerMode, func(t *testing.T, r *rig.Rig) {
+		r.Seed(createT)
+		r.Exec("truncate t; insert into t values (2, 'a')")
+		// Written anew, as an update would not keep the order of commands.
+		r.Exec(`create temp table was as table pgwake_default.queue_0 union all table pgwake_default.queue_1;
+			truncate pgwake_default.queue_0, pgwake_default.queue_1; update was set at = at + '1h' where op = 't';
+			insert into pgwake_default.queue_0 select * from was where op = 't';
+			insert into pgwake_default.queue_0 select * from was where op = 'i'`)
+		r.Sync()
+		r.RequireLevel("t")
 	})
 }

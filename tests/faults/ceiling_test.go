@@ -2,6 +2,7 @@ package faults_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -74,6 +75,28 @@ func TestQueueKeepsItsCeilingWithPgwakeStopped(t *testing.T) {
 
 	rig.New(t, restored, "").Must("teardown", "--yes")
 	require.Empty(t, objects(restored))
+}
+
+func TestQueueKeepsItsCeilingHoweverItIsWritten(t *testing.T) {
+	const write = "update t set v = repeat(md5(random()::text), 600) where id = 3"
+	for name, fill := range map[string]func(r *rig.Rig){
+		"without statistics": func(r *rig.Rig) { r.Admin("set track_counts = off; " + flood) },
+		"a session for each write": func(r *rig.Rig) {
+			for range 60 {
+				conn := r.Connect()
+				_, err := conn.Exec(r.T.Context(), write)
+				require.NoError(r.T, errors.Join(err, conn.Close(r.T.Context())))
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := alone(t, event.Trigger)
+			r.Flags = []string{"--max-queue", "1MiB"}
+			r.Seed(table)
+			fill(r)
+			require.Equal(t, []string{"t"}, r.Strings(queueSize+" between 1e6 and 1.5e6"))
+		})
+	}
 }
 
 func TestQueueKeepsItsCeilingWhileRunning(t *testing.T) {

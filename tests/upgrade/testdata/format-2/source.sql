@@ -26,18 +26,14 @@ CREATE FUNCTION pgwake_default.capture_16393() RETURNS trigger
     SET quote_all_identifiers TO 'off'
     AS $$#variable_conflict use_variable
 declare
-  step bigint;
-  written bigint := 1;
+  turn bigint := pg_sequence_last_value('pgwake_default.turn');
+  at timestamptz;
+  written bigint;
   op "char" := lower(left(tg_op, 1));
   was text;
   now text;
   hide jsonb;
 begin
-  if pg_sequence_last_value('pgwake_default.overflowed') = 1 then
-    return null;
-  end if;
-  -- Drawn while the rows are locked, so one row's steps are in commit order.
-  step := nextval('pgwake_default.step');
   if tg_op <> 'TRUNCATE' then
     begin
       -- By number too, as of now and not of the writer's snapshot, so a rename hides nothing less.
@@ -52,25 +48,34 @@ begin
       op := '?'; -- such as a domain that refuses NULL; the reader will poll the table
     end;
   end if;
-  if pg_sequence_last_value('pgwake_default.turn') = 0 then
+  if turn = 0 then
+    at := clock_timestamp();
     if op = 'u' then
-      insert into pgwake_default.queue_0 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'o', was), (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'n', now);
+      insert into pgwake_default.queue_0 values (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, 'o', was), (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, 'n', now);
     else
-      insert into pgwake_default.queue_0 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, op, coalesce(now, was));
+      insert into pgwake_default.queue_0 values (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, op, coalesce(now, was));
+    end if;
+  elsif turn = 1 then
+    at := clock_timestamp();
+    if op = 'u' then
+      insert into pgwake_default.queue_1 values (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, 'o', was), (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, 'n', now);
+    else
+      insert into pgwake_default.queue_1 values (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, op, coalesce(now, was));
     end if;
   else
-    if op = 'u' then
-      insert into pgwake_default.queue_1 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'o', was), (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'n', now);
-    else
-      insert into pgwake_default.queue_1 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, op, coalesce(now, was));
+    -- The source's disk outranks the changes: past the ceiling they are let go,
+    -- with or without a reader, who will find this switch set and heal by polling.
+    if pg_sequence_last_value('pgwake_default.overflowed') is distinct from 1 then
+      perform setval('pgwake_default.overflowed', 1);
     end if;
+    return null;
   end if;
   get diagnostics written = row_count;
-  -- The source's disk outranks the changes: past the ceiling they are let go,
-  -- with or without a reader, who will find the switch set and heal by polling.
-  if written > 16 or step % 16 = 0 then
+  -- Measuring costs more than all the rest, so it is done at this session's
+  -- first row since it last reported its counts, and at every 32nd from there.
+  if (pg_stat_get_xact_tuples_inserted(case turn when 0 then 'pgwake_default.queue_0'::regclass else 'pgwake_default.queue_1' end) - 1) % 32 < written then
     if pg_table_size('pgwake_default.queue_0') + pg_table_size('pgwake_default.queue_1') > pg_sequence_last_value('pgwake_default.ceiling') then
-      perform setval('pgwake_default.overflowed', 1);
+      perform setval('pgwake_default.turn', 2);
     end if;
   end if;
   return null;
@@ -88,38 +93,43 @@ CREATE FUNCTION pgwake_default.capture_16401() RETURNS trigger
     SET quote_all_identifiers TO 'off'
     AS $$#variable_conflict use_variable
 declare
-  step bigint;
-  written bigint := 1;
+  turn bigint := pg_sequence_last_value('pgwake_default.turn');
+  at timestamptz;
+  written bigint;
   op "char" := lower(left(tg_op, 1));
   was text;
   now text;
 begin
-  if pg_sequence_last_value('pgwake_default.overflowed') = 1 then
-    return null;
-  end if;
-  -- Drawn while the rows are locked, so one row's steps are in commit order.
-  step := nextval('pgwake_default.step');
   if tg_op in ('UPDATE', 'DELETE') then was := textin(record_out(old)); end if;
   if tg_op in ('UPDATE', 'INSERT') then now := textin(record_out(new)); end if;
-  if pg_sequence_last_value('pgwake_default.turn') = 0 then
+  if turn = 0 then
+    at := clock_timestamp();
     if op = 'u' then
-      insert into pgwake_default.queue_0 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'o', was), (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'n', now);
+      insert into pgwake_default.queue_0 values (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, 'o', was), (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, 'n', now);
     else
-      insert into pgwake_default.queue_0 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, op, coalesce(now, was));
+      insert into pgwake_default.queue_0 values (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, op, coalesce(now, was));
+    end if;
+  elsif turn = 1 then
+    at := clock_timestamp();
+    if op = 'u' then
+      insert into pgwake_default.queue_1 values (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, 'o', was), (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, 'n', now);
+    else
+      insert into pgwake_default.queue_1 values (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, op, coalesce(now, was));
     end if;
   else
-    if op = 'u' then
-      insert into pgwake_default.queue_1 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'o', was), (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'n', now);
-    else
-      insert into pgwake_default.queue_1 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, op, coalesce(now, was));
+    -- The source's disk outranks the changes: past the ceiling they are let go,
+    -- with or without a reader, who will find this switch set and heal by polling.
+    if pg_sequence_last_value('pgwake_default.overflowed') is distinct from 1 then
+      perform setval('pgwake_default.overflowed', 1);
     end if;
+    return null;
   end if;
   get diagnostics written = row_count;
-  -- The source's disk outranks the changes: past the ceiling they are let go,
-  -- with or without a reader, who will find the switch set and heal by polling.
-  if written > 16 or step % 16 = 0 then
+  -- Measuring costs more than all the rest, so it is done at this session's
+  -- first row since it last reported its counts, and at every 32nd from there.
+  if (pg_stat_get_xact_tuples_inserted(case turn when 0 then 'pgwake_default.queue_0'::regclass else 'pgwake_default.queue_1' end) - 1) % 32 < written then
     if pg_table_size('pgwake_default.queue_0') + pg_table_size('pgwake_default.queue_1') > pg_sequence_last_value('pgwake_default.ceiling') then
-      perform setval('pgwake_default.overflowed', 1);
+      perform setval('pgwake_default.turn', 2);
     end if;
   end if;
   return null;
@@ -137,50 +147,49 @@ CREATE FUNCTION pgwake_default.capture_16409() RETURNS trigger
     SET quote_all_identifiers TO 'off'
     AS $$#variable_conflict use_variable
 declare
-  step bigint;
-  written bigint := 1;
+  turn bigint := pg_sequence_last_value('pgwake_default.turn');
+  at timestamptz;
+  written bigint;
   op "char" := lower(left(tg_op, 1));
   was text;
   now text;
 begin
-  if pg_sequence_last_value('pgwake_default.overflowed') = 1 then
-    return null;
-  end if;
-  -- Drawn while the rows are locked, so one row's steps are in commit order.
-  step := nextval('pgwake_default.step');
   if tg_op in ('UPDATE', 'DELETE') then was := textin(record_out(old)); end if;
   if tg_op in ('UPDATE', 'INSERT') then now := textin(record_out(new)); end if;
-  if pg_sequence_last_value('pgwake_default.turn') = 0 then
+  if turn = 0 then
+    at := clock_timestamp();
     if op = 'u' then
-      insert into pgwake_default.queue_0 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'o', was), (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'n', now);
+      insert into pgwake_default.queue_0 values (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, 'o', was), (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, 'n', now);
     else
-      insert into pgwake_default.queue_0 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, op, coalesce(now, was));
+      insert into pgwake_default.queue_0 values (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, op, coalesce(now, was));
+    end if;
+  elsif turn = 1 then
+    at := clock_timestamp();
+    if op = 'u' then
+      insert into pgwake_default.queue_1 values (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, 'o', was), (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, 'n', now);
+    else
+      insert into pgwake_default.queue_1 values (pg_current_xact_id(), pg_relation_filenode(tg_relid)::int8, 0, at, tg_relid, op, coalesce(now, was));
     end if;
   else
-    if op = 'u' then
-      insert into pgwake_default.queue_1 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'o', was), (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, 'n', now);
-    else
-      insert into pgwake_default.queue_1 values (pg_current_xact_id(), step, 1, statement_timestamp(), tg_relid, op, coalesce(now, was));
+    -- The source's disk outranks the changes: past the ceiling they are let go,
+    -- with or without a reader, who will find this switch set and heal by polling.
+    if pg_sequence_last_value('pgwake_default.overflowed') is distinct from 1 then
+      perform setval('pgwake_default.overflowed', 1);
     end if;
+    return null;
   end if;
   get diagnostics written = row_count;
-  -- The source's disk outranks the changes: past the ceiling they are let go,
-  -- with or without a reader, who will find the switch set and heal by polling.
-  if written > 16 or step % 16 = 0 then
+  -- Measuring costs more than all the rest, so it is done at this session's
+  -- first row since it last reported its counts, and at every 32nd from there.
+  if (pg_stat_get_xact_tuples_inserted(case turn when 0 then 'pgwake_default.queue_0'::regclass else 'pgwake_default.queue_1' end) - 1) % 32 < written then
     if pg_table_size('pgwake_default.queue_0') + pg_table_size('pgwake_default.queue_1') > pg_sequence_last_value('pgwake_default.ceiling') then
-      perform setval('pgwake_default.overflowed', 1);
+      perform setval('pgwake_default.turn', 2);
     end if;
   end if;
   return null;
 end
 $$;
 CREATE SEQUENCE pgwake_default.ceiling
-    START WITH 0
-    INCREMENT BY 1
-    MINVALUE 0
-    NO MAXVALUE
-    CACHE 1;
-CREATE SEQUENCE pgwake_default.cleaned
     START WITH 0
     INCREMENT BY 1
     MINVALUE 0
@@ -196,7 +205,7 @@ SET default_tablespace = '';
 SET default_table_access_method = heap;
 CREATE TABLE pgwake_default.queue_0 (
     xid xid8,
-    step bigint,
+    file bigint,
     ordinal bigint,
     at timestamp with time zone,
     leaf oid,
@@ -207,7 +216,7 @@ WITH (autovacuum_enabled=off);
 ALTER TABLE ONLY pgwake_default.queue_0 ALTER COLUMN data SET STORAGE EXTERNAL;
 CREATE TABLE pgwake_default.queue_1 (
     xid xid8,
-    step bigint,
+    file bigint,
     ordinal bigint,
     at timestamp with time zone,
     leaf oid,
@@ -216,13 +225,15 @@ CREATE TABLE pgwake_default.queue_1 (
 )
 WITH (autovacuum_enabled=off);
 ALTER TABLE ONLY pgwake_default.queue_1 ALTER COLUMN data SET STORAGE EXTERNAL;
-CREATE SEQUENCE pgwake_default.step
-    START WITH 1
+CREATE SEQUENCE pgwake_default.turn
+    START WITH 0
     INCREMENT BY 1
-    NO MINVALUE
+    MINVALUE 0
     NO MAXVALUE
     CACHE 1;
-CREATE SEQUENCE pgwake_default.turn
+CREATE VIEW pgwake_default.anchor AS
+ SELECT ARRAY['pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass] AS parts;
+CREATE SEQUENCE pgwake_default.cleaned
     START WITH 0
     INCREMENT BY 1
     MINVALUE 0
@@ -251,21 +262,20 @@ INSERT INTO public.tags VALUES ('00112233-4455-6677-8899-aabbccddeeff', 'é');
 SELECT pg_catalog.setval('pgwake_default.ceiling', 1073741824, true);
 SELECT pg_catalog.setval('pgwake_default.cleaned', 500, true);
 SELECT pg_catalog.setval('pgwake_default.overflowed', 0, true);
-SELECT pg_catalog.setval('pgwake_default.step', 2, true);
 SELECT pg_catalog.setval('pgwake_default.turn', 1, true);
 ALTER TABLE ONLY public.people
     ADD CONSTRAINT people_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.tags
     ADD CONSTRAINT tags_pkey PRIMARY KEY (id, label);
-CREATE TRIGGER pgwake_default_r AFTER INSERT OR DELETE OR UPDATE ON public.notes FOR EACH ROW WHEN ((COALESCE('pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.step'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass) IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16409();
+CREATE TRIGGER pgwake_default_r AFTER INSERT OR DELETE OR UPDATE ON public.notes FOR EACH ROW WHEN (('pgwake_default.anchor'::regclass IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16409();
 ALTER TABLE public.notes ENABLE ALWAYS TRIGGER pgwake_default_r;
-CREATE TRIGGER pgwake_default_r AFTER INSERT OR DELETE OR UPDATE ON public.people FOR EACH ROW WHEN ((COALESCE('pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.step'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass) IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16393();
+CREATE TRIGGER pgwake_default_r AFTER INSERT OR DELETE OR UPDATE ON public.people FOR EACH ROW WHEN (('pgwake_default.anchor'::regclass IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16393();
 ALTER TABLE public.people ENABLE ALWAYS TRIGGER pgwake_default_r;
-CREATE TRIGGER pgwake_default_r AFTER INSERT OR DELETE OR UPDATE ON public.tags FOR EACH ROW WHEN ((COALESCE('pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.step'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass) IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16401();
+CREATE TRIGGER pgwake_default_r AFTER INSERT OR DELETE OR UPDATE ON public.tags FOR EACH ROW WHEN (('pgwake_default.anchor'::regclass IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16401();
 ALTER TABLE public.tags ENABLE ALWAYS TRIGGER pgwake_default_r;
-CREATE TRIGGER pgwake_default_t AFTER TRUNCATE ON public.notes FOR EACH STATEMENT WHEN ((COALESCE('pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.step'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass) IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16409();
+CREATE TRIGGER pgwake_default_t AFTER TRUNCATE ON public.notes FOR EACH STATEMENT WHEN (('pgwake_default.anchor'::regclass IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16409();
 ALTER TABLE public.notes ENABLE ALWAYS TRIGGER pgwake_default_t;
-CREATE TRIGGER pgwake_default_t AFTER TRUNCATE ON public.people FOR EACH STATEMENT WHEN ((COALESCE('pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.step'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass) IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16393();
+CREATE TRIGGER pgwake_default_t AFTER TRUNCATE ON public.people FOR EACH STATEMENT WHEN (('pgwake_default.anchor'::regclass IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16393();
 ALTER TABLE public.people ENABLE ALWAYS TRIGGER pgwake_default_t;
-CREATE TRIGGER pgwake_default_t AFTER TRUNCATE ON public.tags FOR EACH STATEMENT WHEN ((COALESCE('pgwake_default.queue_0'::regclass, 'pgwake_default.queue_1'::regclass, 'pgwake_default.step'::regclass, 'pgwake_default.turn'::regclass, 'pgwake_default.ceiling'::regclass, 'pgwake_default.overflowed'::regclass) IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16401();
+CREATE TRIGGER pgwake_default_t AFTER TRUNCATE ON public.tags FOR EACH STATEMENT WHEN (('pgwake_default.anchor'::regclass IS NOT NULL)) EXECUTE FUNCTION pgwake_default.capture_16401();
 ALTER TABLE public.tags ENABLE ALWAYS TRIGGER pgwake_default_t;
