@@ -14,9 +14,6 @@ import (
 	"pgwake/internal/pg"
 )
 
-// minVersion is the oldest server_version_num that pgwake works with.
-const minVersion = 130000
-
 // The SQLSTATEs that tell one cause from another.
 const (
 	codeTooManyConnections = "53300"
@@ -114,9 +111,8 @@ type Refusal struct {
 
 // Probe gathers the facts. conn must not be in a transaction.
 func Probe(ctx context.Context, conn *pgx.Conn, request Request) (*Facts, error) {
-	if pg.Version(conn.PgConn()) < minVersion {
-		return nil, fmt.Errorf("the source runs Postgres %s: pgwake needs version %d or later",
-			conn.PgConn().ParameterStatus("server_version"), minVersion/10000)
+	if err := pg.CheckVersion(conn); err != nil {
+		return nil, err
 	}
 	f := &Facts{Tables: request.Tables, Excluded: request.Excluded}
 	if err := f.read(ctx, conn, request); err != nil {

@@ -43,7 +43,7 @@ func (p *Poll) chooseBuckets(fresh *spool, rows, gone int64) ([]buckets, error) 
 		hashed.hash = "hashtext(concat_ws(',', " + strings.Join(columns, ", ") + `) collate "C")`
 		hashed.input = p.Table.AppendKeyText
 	}
-	if kind != ledger.IntegerKey || p.Source.Unordered {
+	if kind != ledger.IntegerKey || p.Source.Heaps == nil {
 		return []buckets{&hashed, oneBucket{}}, nil
 	}
 	ranges, err := p.rangeBuckets(fresh, columns[0], want)

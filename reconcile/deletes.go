@@ -100,37 +100,54 @@ func (p *Poll) countBuckets(ctx context.Context, b buckets, live []uint32) error
 // compareKeys fetches the table's keys in the suspect buckets, of which there
 // are count, and adds the index's others to found.
 func (p *Poll) compareKeys(ctx context.Context, b buckets, suspects []int, count int, found *spool) error {
-	live := make([]uint64, 0, count)
-	if count > 0 {
-		var key []byte
-		err := pg.Rows(ctx, p.Conn, b.query(p.Source, p.keyColumns(), suspects), func(values [][]byte) error {
-			for i, position := range p.Table.Shape.Key {
-				if p.Source.Mask != nil {
-					values[i] = p.Source.Mask(position, values[i])
-				}
-			}
-			key = p.Table.AppendKey(key[:0], values)
-			live = append(live, xxh3.Hash(key))
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		slices.Sort(live)
-	}
+	var live []uint64
+	var server errgroup.Group
+	server.Go(func() (err error) {
+		live, err = p.fetchKeys(ctx, b, suspects, count)
+		return err
+	})
 	suspect := make([]bool, b.count())
 	for _, bucket := range suspects {
 		suspect[bucket] = true
 	}
-	return p.Table.Index.Scan(func(key, _ []byte) error {
+	known := spool{dir: p.SpoolDir}
+	defer known.close()
+	err := p.Table.Index.Scan(func(key, _ []byte) error {
 		if !suspect[b.of(key)] {
 			return nil
 		}
-		if _, ok := slices.BinarySearch(live, xxh3.Hash(key)); ok {
+		return known.add(&ledger.Version{Key: key})
+	}, b.spans(suspects)...)
+	if err := errors.Join(err, server.Wait()); err != nil {
+		return err
+	}
+	return known.each(func(v *ledger.Version) error {
+		if _, ok := slices.BinarySearch(live, xxh3.Hash(v.Key)); ok {
 			return nil
 		}
-		return found.add(&ledger.Version{Key: key})
-	}, b.spans(suspects)...)
+		return found.add(v)
+	})
+}
+
+// fetchKeys returns the sorted hashes of the table's keys in some buckets.
+func (p *Poll) fetchKeys(ctx context.Context, b buckets, some []int, count int) ([]uint64, error) {
+	if count == 0 {
+		return nil, nil
+	}
+	live := make([]uint64, 0, count)
+	var key []byte
+	err := pg.Rows(ctx, p.Conn, b.query(p.Source, p.keyColumns(), some), func(values [][]byte) error {
+		for i, position := range p.Table.Shape.Key {
+			if p.Source.Mask != nil {
+				values[i] = p.Source.Mask(position, values[i])
+			}
+		}
+		key = p.Table.AppendKey(key[:0], values)
+		live = append(live, xxh3.Hash(key))
+		return nil
+	})
+	slices.Sort(live)
+	return live, err
 }
 
 func (p *Poll) keyColumns() (columns []string) {

@@ -8,6 +8,6 @@
 // drop those that are already known.
 //
 // Deletes leave no row to read. But the index and the new keys together are a
-// superset of the table, so count(*) says how many went, and only then are
+// superset of the table, so its count of rows says how many went, and only then are
 // keys compared: by counts per bucket first, so that few cross the network.
 package reconcile

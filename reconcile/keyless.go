@@ -54,17 +54,14 @@ func (p *Poll) compareKeyless(ctx context.Context) error {
 func (p *Poll) appendOnly(ctx context.Context) (done bool, err error) {
 	fresh, certain := spool{dir: p.SpoolDir}, true
 	defer fresh.close()
-	err = p.scan(ctx, p.recent(), "", func(v *ledger.Version, _ bool) error {
+	rows, err := p.scanAndCount(ctx, p.recent(), "", func(v *ledger.Version, _ bool) error {
 		was, err := p.Table.Lookup(v.Key)
 		if certain = certain && was == nil; err != nil || !certain {
 			return err
 		}
 		return fresh.add(v)
 	})
-	if err != nil || !certain {
-		return false, err
-	}
-	if rows, err := p.count(ctx); err != nil || rows != p.Table.Index.Rows+fresh.count {
+	if err != nil || !certain || rows != p.Table.Index.Rows+fresh.count {
 		return false, err
 	}
 	return true, fresh.each(p.put)

@@ -80,12 +80,18 @@ func (p *Poll) recent() string {
 
 // scan calls each with the rows for which where holds, and whether flag does.
 // The version is valid until each returns.
-func (p *Poll) scan(ctx context.Context, where, flag string, each func(v *ledger.Version, flagged bool) error) error {
+func (p *Poll) scan(ctx context.Context, where, flag string, each visitor) error {
+	return pg.Pipeline(ctx, p.Conn, p.scanQuery(where, flag, each))
+}
+
+type visitor func(v *ledger.Version, flagged bool) error
+
+func (p *Poll) scanQuery(where, flag string, each visitor) pg.Query {
 	list, width := p.Source.Columns, len(p.Source.Columns)
 	if flag != "" {
 		list = append(slices.Clip(list), "("+flag+"\n) is true")
 	}
-	return pg.Rows(ctx, p.Conn, p.Source.query(list, where), func(values [][]byte) error {
+	return pg.Query{SQL: p.Source.query(list, where), Each: func(values [][]byte) error {
 		if p.Source.Mask != nil {
 			for i := range width {
 				values[i] = p.Source.Mask(i, values[i])
@@ -93,12 +99,7 @@ func (p *Poll) scan(ctx context.Context, where, flag string, each func(v *ledger
 		}
 		p.Table.Fill(&p.version, values[:width])
 		return each(&p.version, flag != "" && values[width][0] == 't')
-	})
-}
-
-func (p *Poll) count(ctx context.Context) (rows int64, err error) {
-	err = p.Conn.QueryRow(ctx, p.Source.query([]string{"count(*)"})).Scan(&rows)
-	return rows, err
+	}}
 }
 
 func (p *Poll) compareKeyed(ctx context.Context) error {
@@ -112,9 +113,7 @@ func (p *Poll) compareKeyed(ctx context.Context) error {
 	changed, fresh := spool{dir: p.SpoolDir}, spool{dir: p.SpoolDir}
 	defer changed.close()
 	defer fresh.close()
-	var rows int64
-	err := p.scan(ctx, where, flag, func(v *ledger.Version, flagged bool) error {
-		rows++
+	rows, err := p.scanAndCount(ctx, where, flag, func(v *ledger.Version, flagged bool) error {
 		was, err := t.Lookup(v.Key)
 		switch {
 		case err != nil:
@@ -129,9 +128,6 @@ func (p *Poll) compareKeyed(ctx context.Context) error {
 		}
 		return p.confirm(v, was, flagged && !p.Rehash)
 	})
-	if err == nil && where != "" {
-		rows, err = p.count(ctx)
-	}
 	if err != nil {
 		return err
 	}

@@ -15,8 +15,9 @@ type Source struct {
 	// Mask returns what stands in events for a column's value. It is nil if no
 	// column needs it.
 	Mask func(position int, value []byte) []byte
-	// Unordered says that the key's index cannot be trusted with a range.
-	Unordered bool
+	// Heaps are the OIDs of the table's leaves, if all are stored in Postgres's own
+	// way. With another, neither the statistics nor a range of the key can be trusted.
+	Heaps []uint32
 }
 
 // query selects from the rows that pass the filter and the conditions that are not empty.

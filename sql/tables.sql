@@ -44,7 +44,7 @@ select json_build_object(
                             or d.classid = 'pg_namespace'::regclass and d.objid = c.relnamespace)),
   'usable', has_schema_privilege(c.relnamespace, 'USAGE'), 'row_security', c.relrowsecurity and row_security_active(c.oid),
   'selectable', has_table_privilege(c.oid, 'SELECT'), 'populated', c.relispopulated, 'leaves', l.list,
-  'stamp', {{template "table_stamp.sql" "c.oid"}},
+  'stamp', {{.Stamp}},
   'columns', (
     select json_agg(json_build_object(
       'attnum', a.attnum, 'name', a.attname, 'sql', format_type(a.atttypid, a.atttypmod), 'type_oid', a.atttypid::int8,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strconv"
 
 	"github.com/jackc/pgx/v5"
 
@@ -16,16 +15,17 @@ import (
 type query struct {
 	Version int
 	OIDs    string
+	Stamp   string
 }
 
 // Read returns every user table, in order of name. conn must be in a
 // transaction from pg.Begin.
 func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
-	version := pg.Version(conn.PgConn())
-	if version < 130000 {
-		return nil, fmt.Errorf("the source runs Postgres %s; pgwake needs 13 or later", conn.PgConn().ParameterStatus("server_version"))
+	if err := pg.CheckVersion(conn); err != nil {
+		return nil, err
 	}
-	tables, err := readJSON[Table](ctx, conn, sql.Render("tables.sql", query{Version: version}))
+	version := pg.Version(conn.PgConn())
+	tables, err := readJSON[Table](ctx, conn, sql.Render("tables.sql", query{Version: version, Stamp: TableStampSQL("c.oid", true)}))
 	if err != nil {
 		return nil, fmt.Errorf("reading the source's tables: %w", err)
 	}
@@ -74,7 +74,7 @@ func (r *typeReader) want(oid uint32) *event.Type {
 
 func (r *typeReader) read(ctx context.Context, conn *pgx.Conn, version int) error {
 	for len(r.wanted) > 0 {
-		rows, err := readJSON[typeRow](ctx, conn, sql.Render("types.sql", query{version, pg.OIDs(r.wanted)}))
+		rows, err := readJSON[typeRow](ctx, conn, sql.Render("types.sql", query{Version: version, OIDs: pg.OIDs(r.wanted)}))
 		if err != nil {
 			return err
 		}
@@ -96,9 +96,19 @@ func (r *typeReader) read(ctx context.Context, conn *pgx.Conn, version int) erro
 // StampSQL is an expression whose value changes with any DDL in the database.
 var StampSQL = sql.Render("catalog_stamp.sql", "")
 
-// StampSQL returns an expression whose value changes with any DDL on the table.
-func (t *Table) StampSQL() string {
-	return sql.Render("table_stamp.sql", strconv.FormatUint(uint64(t.OID), 10))
+// TableStampSQL returns an expression whose value changes with any DDL on a
+// table, given SQL for its OID and whether it may be partitioned.
+func TableStampSQL(oid string, partitioned bool) string {
+	return sql.Render("table_stamp.sql", struct {
+		OID         string
+		Partitioned bool
+	}{oid, partitioned})
+}
+
+// InPlaceSQL returns a condition, given SQL for a table's OID and quoted name:
+// that the name is the table's, and the snapshot knows its present file.
+func InPlaceSQL(oid, name string) string {
+	return fmt.Sprintf("to_regclass(%s) = %s and (select pg_relation_filenode(place.oid) is not distinct from nullif(relfilenode, 0) from pg_class place where place.oid = %[2]s)", name, oid)
 }
 
 // TypesStampSQL returns an expression whose value changes when an enum or

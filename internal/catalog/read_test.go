@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -38,6 +39,6 @@ func TestRead(t *testing.T) {
 	require.Equal(t, []string{"v", "id"}, p.Leaves[0].Columns)
 
 	var stamp string
-	require.NoError(t, conn.QueryRow(t.Context(), "select "+p.StampSQL()).Scan(&stamp))
+	require.NoError(t, conn.QueryRow(t.Context(), "select "+catalog.TableStampSQL(fmt.Sprint(p.OID), true)).Scan(&stamp))
 	require.Equal(t, p.Stamp, stamp)
 }

@@ -19,7 +19,7 @@ type Table struct {
 	Columns []Column `json:"columns"`
 	// Attributes counts the columns ever made, dropped ones included.
 	Attributes int `json:"attributes"`
-	// Stamp is the value of StampSQL when the table was read.
+	// Stamp is the value of TableStampSQL when the table was read.
 	Stamp string `json:"stamp"`
 	// Key holds the key's attnums: the primary key, else the replica identity
 	// index, else a unique index over NOT NULL columns.

@@ -63,14 +63,14 @@ func (c *session) identify() (err error) {
 
 func describeServer(ctx context.Context, conn *pgx.Conn) (server, error) {
 	var s server
+	if err := pg.CheckVersion(conn); err != nil {
+		return s, fatal{err}
+	}
 	var open bool
 	err := pg.Within(ctx, conn, pg.Read, func() error {
 		err := conn.QueryRow(ctx, `select has_function_privilege('pg_control_system()', 'execute') and has_function_privilege('pg_control_checkpoint()', 'execute')`).Scan(&open)
 		if err != nil {
 			return err
-		}
-		if pg.Version(conn.PgConn()) < 130000 {
-			return fatal{fmt.Errorf("the source runs Postgres %s; pgwake needs 13 or later", conn.PgConn().ParameterStatus("server_version"))}
 		}
 		rows, _ := conn.Query(ctx, sql.Render("server.sql", open))
 		s, err = pgx.CollectExactlyOneRow(rows, pgx.RowToStructByPos[server])

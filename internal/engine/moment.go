@@ -11,6 +11,7 @@ import (
 	"pgwake/event"
 	"pgwake/internal/pg"
 	"pgwake/modes"
+	"pgwake/modes/logical"
 )
 
 // moment is a cut, with what was asked at it.
@@ -34,7 +35,7 @@ func (c *session) begin(first, extra, end string) (m moment, err error) {
 	lsn := "0"
 	if c.Mode == event.Logical {
 		// Other modes must not ask: some providers refuse without wal_level = logical.
-		lsn = "case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_insert_lsn() end - '0/0'"
+		lsn = logical.EndSQL
 	}
 	// The time is from before the snapshot, so that it sees every earlier commit.
 	cut := fmt.Sprintf(`select pg_current_snapshot(), (extract(epoch from statement_timestamp()) * 1e6)::int8,

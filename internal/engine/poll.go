@@ -34,8 +34,8 @@ func (c *session) visit(t *track.Table, align bool, work func(*reconcile.Poll, m
 	if locked.Kind == "m" { // it cannot be locked without taking the snapshot, so it is checked
 		lock = "set local lock_timeout = '1s'; select from " + locked.From() + " limit 0"
 	}
-	stamps := fmt.Sprintf("concat_ws(' ', %s::regclass::oid = %d and (select pg_relation_filenode(oid) is not distinct from nullif(relfilenode, 0) from pg_class where oid = %[2]d), %s)",
-		pg.Literal(locked.Ident()), locked.OID, locked.StampSQL())
+	oid := fmt.Sprint(locked.OID, "::oid")
+	stamps := "concat_ws(' ', " + catalog.InPlaceSQL(oid, pg.Literal(locked.Ident())) + ", " + catalog.TableStampSQL(oid, locked.Kind == "p") + ")"
 	m, err := c.begin(lock, stamps, "")
 	if code := pg.Code(err); code == "42P01" || code == "3F000" || code == "42809" || err == nil && !strings.HasPrefix(m.extra, "t ") {
 		pg.Rollback(c.ctx, c.conn)
@@ -113,11 +113,16 @@ func (c *session) level(t *track.Table, p *reconcile.Poll, m moment, since uint6
 	if err := p.Run(c.ctx); err != nil {
 		return err
 	}
+	c.noteLevel(t, m)
+	return nil
+}
+
+// noteLevel records that the log has all of a table that m sees.
+func (c *session) noteLevel(t *track.Table, m moment) {
 	t.Seen, t.Tick, t.Healing, t.Copying = m.Snapshot, c.tick, false, false
 	t.Owed = track.Owed{Check: t.Owed.Check}
 	if t.Joined = c.hasFeed() && t.Cleared(m.Snapshot); t.Joined {
 		t.Fence = nil
 	}
 	t.Touch()
-	return nil
 }

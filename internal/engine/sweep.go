@@ -1,15 +1,22 @@
 package engine
 
 import (
+	"cmp"
 	"math"
+	"time"
 
 	"pgwake/internal/pg"
 	"pgwake/internal/track"
 	"pgwake/reconcile"
 )
 
-// rangePages is how many pages, over all leaves, are read in one transaction.
-const rangePages = 4096
+// rangePages is how many pages, over all leaves, are read in one transaction at
+// first. From there each range is sized to take about rangeTime: the source
+// stands idle between two, and the application's DDL waits for one.
+const (
+	rangePages = 4096
+	rangeTime  = 500 * time.Millisecond
+)
 
 // sweep takes the next step of a table's first copy, comparison or backfill.
 func (c *session) sweep(t *track.Table) error {
@@ -35,11 +42,17 @@ func (c *session) measure(t *track.Table) (large bool, err error) {
 }
 
 func (c *session) nextRange(t *track.Table) reconcile.Pages {
-	step := int64(max(64, rangePages/max(1, len(t.Source.Leaves))))
+	step := max(64, cmp.Or(t.RangePages, rangePages)/int64(max(1, len(t.Source.Leaves))))
 	if pg.Version(c.conn.PgConn()) < 140000 { // without TID range scans, each range would read the whole table
 		step = t.Sweep.Pages
 	}
 	return reconcile.Pages{From: t.Sweep.Next, To: t.Sweep.Next + step}
+}
+
+// resize sets the size of a table's next range by the time that the last took.
+func resize(t *track.Table, took time.Duration) {
+	pages := cmp.Or(t.RangePages, rangePages)
+	t.RangePages = max(rangePages/8, min(pages*int64(rangeTime)/int64(took+1), 2*pages, 8*rangePages))
 }
 
 func (c *session) copyStep(t *track.Table, p *reconcile.Poll, m moment) error {
@@ -68,9 +81,11 @@ func (c *session) copyStep(t *track.Table, p *reconcile.Poll, m moment) error {
 	}
 	pages, again := c.nextRange(t), s.Touched > s.Next
 	s.Touched, p.Since = max(s.Touched, pages.To), t.Seen.Xmin
+	began := time.Now()
 	if err := p.Copy(c.ctx, pages, again); err != nil {
 		return err
 	}
+	resize(t, time.Since(began))
 	s.Next = pages.To
 	t.Touch()
 	return nil
@@ -97,10 +112,11 @@ func (c *session) checkStep(t *track.Table, p *reconcile.Poll, m moment, aligned
 		return nil
 	}
 	if s.Next < s.Pages {
-		pages := c.nextRange(t)
+		pages, began := c.nextRange(t), time.Now()
 		p.Since = s.Since
 		same, err := p.Check(c.ctx, pages)
 		if err == nil {
+			resize(t, time.Since(began))
 			s.Next, s.Differs = pages.To, s.Differs || !same
 			t.Touch()
 		}

@@ -35,6 +35,16 @@ func (c *session) work() (busy bool, err error) {
 		if j == nil || time.Now().After(deadline) && !j.table.Indebted() {
 			return j != nil, nil
 		}
+		if c.glanceable(j.table) {
+			if tables := c.nextGlance(); tables != nil {
+				began := time.Now()
+				if err := c.glance(tables); err != nil {
+					return false, err
+				}
+				c.pollTime += time.Since(began)
+				continue
+			}
+		}
 		err := j.run(j.table)
 		if errors.Is(err, errMoved) {
 			return true, nil

@@ -130,9 +130,17 @@ func Pooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
 	return pid != conn.PgConn().PID(), err
 }
 
-// Version returns the server's major version in the form of server_version_num: 150000.
+// Version returns the server's version in the form of server_version_num: 150004.
 func Version(conn *pgconn.PgConn) int {
-	var major int
-	_, _ = fmt.Sscanf(conn.ParameterStatus("server_version"), "%d", &major) // zero reads as too old
-	return major * 10000
+	var major, minor int
+	_, _ = fmt.Sscanf(conn.ParameterStatus("server_version"), "%d.%d", &major, &minor) // a beta has no minor, and zero reads as too old
+	return major*10000 + minor
+}
+
+// CheckVersion refuses a source that is too old.
+func CheckVersion(conn *pgx.Conn) error {
+	if Version(conn.PgConn()) < 130000 {
+		return fmt.Errorf("the source runs Postgres %s; pgwake needs 13 or later", conn.PgConn().ParameterStatus("server_version"))
+	}
+	return nil
 }

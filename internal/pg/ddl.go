@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,7 +19,7 @@ func DDL(ctx context.Context, conn *pgx.Conn, statements ...string) error {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval = 200 * time.Millisecond
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := Within(ctx, conn, Write, func() error { return nil }, append([]string{"set local lock_timeout = '200ms'"}, statements...)...)
+		_, err := Script(ctx, conn, slices.Concat([]string{Write.SQL(), "set local lock_timeout = '200ms'"}, statements, []string{"commit"})...)
 		if err != nil && !Locked(err) {
 			err = backoff.Permanent(err)
 		}

@@ -2,11 +2,13 @@ package pg
 
 import (
 	"context"
+	"encoding/binary"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // TextSettings fix the text form of every value, as pairs of name and value.
@@ -120,30 +122,60 @@ func Within(ctx context.Context, conn *pgx.Conn, access Access, work func() erro
 	return Commit(ctx, conn)
 }
 
-// Rows calls each with every row's values as text, which it borrows. Nil is NULL.
+// Query is a statement, and what to do with each of its rows' values, which
+// Each borrows. Nil is NULL. They are text, unless Binary is set.
+type Query struct {
+	SQL    string
+	Each   func(values [][]byte) error
+	Binary bool
+}
+
+// Rows runs a Query for text.
 func Rows(ctx context.Context, conn *pgx.Conn, sql string, each func(values [][]byte) error) error {
-	return rows(ctx, conn, sql, pgx.TextFormatCode, each)
+	return Pipeline(ctx, conn, Query{SQL: sql, Each: each})
 }
 
-// BinaryRows is Rows with the values in their binary form.
+// BinaryRows runs a Query for values in their binary form.
 func BinaryRows(ctx context.Context, conn *pgx.Conn, sql string, each func(values [][]byte) error) error {
-	return rows(ctx, conn, sql, pgx.BinaryFormatCode, each)
+	return Pipeline(ctx, conn, Query{SQL: sql, Each: each, Binary: true})
 }
 
-func rows(ctx context.Context, conn *pgx.Conn, sql string, format int16, each func([][]byte) error) error {
+// Pipeline runs queries in one round trip, and stops at the first failure.
+func Pipeline(ctx context.Context, conn *pgx.Conn, queries ...Query) error {
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
-	result := conn.PgConn().ExecParams(ctx, sql, nil, nil, nil, []int16{format})
-	for result.NextRow() {
-		if err := each(result.Values()); err != nil {
-			// Reading the rest could take hours, so the connection is given up.
-			abandon()
-			_, _ = result.Close()
-			return err
+	var batch pgconn.Batch
+	for _, query := range queries {
+		format := int16(pgx.TextFormatCode)
+		if query.Binary {
+			format = pgx.BinaryFormatCode
+		}
+		batch.ExecParams(query.SQL, nil, nil, nil, []int16{format})
+	}
+	results := conn.PgConn().ExecBatch(ctx, &batch)
+	for ; results.NextResult(); queries = queries[1:] {
+		result := results.ResultReader()
+		for result.NextRow() {
+			if err := queries[0].Each(result.Values()); err != nil {
+				// Reading the rest could take hours, so the connection is given up.
+				abandon()
+				_ = results.Close()
+				return err
+			}
+		}
+		if _, err := result.Close(); err != nil {
+			break
 		}
 	}
-	_, err := result.Close()
-	return err
+	return results.Close()
+}
+
+// Number is a Query for one bigint.
+func Number(sql string, number *int64) Query {
+	return Query{SQL: sql, Binary: true, Each: func(values [][]byte) error {
+		*number = int64(binary.BigEndian.Uint64(values[0]))
+		return nil
+	}}
 }
 
 var literalEscaper = strings.NewReplacer(`'`, `''`, `\`, `\\`)

@@ -19,13 +19,16 @@ type Table struct {
 	Rows *ledger.Table
 	View *View
 
-	// Tick is the last round of polls that it took part in.
-	Tick int
+	// Tick is the last round of polls that it took part in, and Glanced the last
+	// in which it was checked for changes along with others.
+	Tick, Glanced int
 	// Err is why it could not be read, to be tried again at RetryAt.
 	Err     error
 	RetryAt time.Time
 	// ResendErr is why its last backfill was given up.
 	ResendErr error
+	// RangePages is the size of its Sweep's next range, or zero for the usual.
+	RangePages int64
 	// AuditAt is when a leaky feed is next checked by a poll.
 	AuditAt time.Time
 

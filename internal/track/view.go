@@ -31,8 +31,10 @@ type View struct {
 
 func newView(d *Definition, shape *event.Shape, maskKey string) *View {
 	v := &View{shape: shape, mac: hmac.New(sha256.New, []byte(maskKey)), whole: len(shape.Columns) == len(d.Source.Columns)}
-	v.Source = reconcile.Source{From: d.Source.From(), Filter: d.Filter, Columns: []string{},
-		Unordered: slices.ContainsFunc(d.Source.Leaves, func(l catalog.Leaf) bool { return l.AccessMethod != "heap" })}
+	v.Source = reconcile.Source{From: d.Source.From(), Filter: d.Filter, Columns: []string{}}
+	if !slices.ContainsFunc(d.Source.Leaves, func(l catalog.Leaf) bool { return l.AccessMethod != "heap" }) {
+		v.Source.Heaps = d.Source.LeafOIDs()
+	}
 	position := 0
 	for _, column := range shape.Columns {
 		for d.Source.Columns[position].Attnum != column.Attnum {

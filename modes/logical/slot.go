@@ -26,17 +26,23 @@ type slot struct {
 	// PID is the process that is using the slot, and User what that calls itself.
 	PID  uint32
 	User string
+	// Publication is the OID of the stream's publication, or empty.
+	Publication string
 }
 
-func readSlot(ctx context.Context, conn *pgx.Conn, name string) (*slot, error) {
+// EndSQL is where the server's WAL ends, as a number.
+const EndSQL = "(case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_insert_lsn() end - '0/0')::int8"
+
+func readSlot(ctx context.Context, conn *pgx.Conn, names pg.Names) (*slot, error) {
 	// Later versions add columns, which are read by way of JSON.
 	rows, _ := conn.Query(ctx, `select s.plugin, s.temporary,
 			coalesce(s.wal_status = 'lost' or (to_jsonb(s) ->> 'conflicting')::bool or to_jsonb(s) ->> 'invalidation_reason' is not null, false),
 			coalesce(s.restart_lsn - '0/0', 0)::int8, coalesce(s.confirmed_flush_lsn - '0/0', 0)::int8,
-			(case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_insert_lsn() end - '0/0')::int8,
-			coalesce(s.active_pid, 0), coalesce(a.application_name, '')
+			`+EndSQL+`,
+			coalesce(s.active_pid, 0), coalesce(a.application_name, ''),
+			coalesce((select oid::text from pg_catalog.pg_publication where pubname = $2), '')
 		from pg_catalog.pg_replication_slots s left join pg_catalog.pg_stat_activity a on a.pid = s.active_pid
-		where s.slot_name = $1 and s.database = current_database()`, name)
+		where s.slot_name = $1 and s.database = current_database()`, names.Slot, names.Publication)
 	s, err := pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByPos[slot])
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
@@ -46,7 +52,7 @@ func readSlot(ctx context.Context, conn *pgx.Conn, name string) (*slot, error) {
 
 // Retained returns how many bytes of WAL a slot keeps on the source.
 func Retained(ctx context.Context, conn *pgx.Conn, name string) (int64, error) {
-	s, err := readSlot(ctx, conn, name)
+	s, err := readSlot(ctx, conn, pg.Names{Slot: name})
 	if s == nil || s.Restart == 0 {
 		return 0, err
 	}
@@ -55,14 +61,14 @@ func Retained(ctx context.Context, conn *pgx.Conn, name string) (int64, error) {
 
 // Exists reports whether the source has this stream's slot.
 func Exists(ctx context.Context, conn *pgx.Conn, names pg.Names) (bool, error) {
-	s, err := readSlot(ctx, conn, names.Slot)
+	s, err := readSlot(ctx, conn, names)
 	return s != nil && !s.Temporary, err
 }
 
 // freeSlot returns the slot once no other process is using it, or nil if there is none.
 func (f *Feed) freeSlot(ctx context.Context) (*slot, error) {
 	return backoff.Retry(ctx, func() (*slot, error) {
-		s, err := readSlot(ctx, f.conn, f.Names.Slot)
+		s, err := readSlot(ctx, f.conn, f.Names)
 		switch {
 		case err != nil:
 			return nil, backoff.Permanent(err)
@@ -84,10 +90,6 @@ func (f *Feed) Check(ctx context.Context, from modes.Position) error {
 
 func (f *Feed) check(ctx context.Context, from modes.Position) (*slot, error) {
 	s, err := f.freeSlot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	publication, err := f.publication(ctx)
 	var cause string
 	switch {
 	case err != nil:
@@ -104,7 +106,7 @@ func (f *Feed) check(ctx context.Context, from modes.Position) (*slot, error) {
 		cause = "the source's WAL ends before the stored position: it was restored, or failed over"
 	case s.Plugin != f.Plugin || s.Temporary != f.Temporary:
 		cause = "the slot must be made anew for another --plugin or --slot"
-	case publication.oid != from.Token:
+	case s.Publication != from.Token:
 		cause = "the publication was dropped"
 	default:
 		if f.live == nil {
@@ -151,7 +153,7 @@ func (f *Feed) Create(ctx context.Context) (modes.Position, error) {
 		}
 		return modes.Position{}, fmt.Errorf("creating slot %s: %w", f.Names.Slot, err)
 	}
-	s, err := readSlot(ctx, f.conn, f.Names.Slot)
+	s, err := readSlot(ctx, f.conn, f.Names)
 	if s == nil {
 		return modes.Position{}, cmp.Or(err, errors.New("the new replication slot was dropped at once, by another session"))
 	}

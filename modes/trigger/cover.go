@@ -137,9 +137,8 @@ func (f *Feed) attach(ctx context.Context, subject modes.Subject, leaf *catalog.
 // statementTriggersBlockDDL reports whether the server is from before August
 // 2025, and refuses ATTACH PARTITION and INHERIT for a table that has them.
 func (f *Feed) statementTriggersBlockDDL() bool {
-	var major, minor int
-	_, _ = fmt.Sscanf(f.conn.PgConn().ParameterStatus("server_version"), "%d.%d", &major, &minor) // a beta has no minor
-	return minor < map[int]int{13: 22, 14: 19, 15: 14, 16: 10, 17: 6}[major]
+	version := pg.Version(f.conn.PgConn())
+	return version%10000 < map[int]int{13: 22, 14: 19, 15: 14, 16: 10, 17: 6}[version/10000]
 }
 
 // hiddenColumns spells the hidden columns' attnums in this leaf, and their names.

@@ -2,6 +2,7 @@ package capture_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -191,5 +192,24 @@ func TestHiddenRowsAreAnErrorAndNeverDeletes(t *testing.T) {
 			r.Exec(c.show)
 			r.SyncWant(fmt.Sprint("insert t ", 10+i))
 		}
+	})
+}
+
+// The index keeps large rows apart from small ones, and enough of them here to leave its buffer.
+func TestBeforeFollowsRowsThatGrowAndShrink(t *testing.T) {
+	rig.EachMode(t, func(t *testing.T, r *rig.Rig) {
+		r.Flags = []string{"--before"}
+		r.Seed(createT + "insert into t select n, repeat('a', 30000) from generate_series(1, 100) n")
+		was := strings.Repeat("a", 30000)
+		for _, now := range []string{"b", strings.Repeat("c", 30000), strings.Repeat("d", 500), "e"} {
+			r.Exec("update t set v = $1", now)
+			events := r.Sync().Of(event.Update)
+			require.Len(t, events, 100)
+			for _, e := range events {
+				require.Equal(t, `"`+was+`"`, string(e.Before["v"]))
+			}
+			was = now
+		}
+		requireNoGap(r)
 	})
 }
