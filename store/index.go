@@ -44,7 +44,9 @@ type Index struct {
 	// ceiling, once measured, is at or above every key in Pebble, so a rising key needs no lookup.
 	ceiling  []byte
 	measured bool
-	scratch  []byte
+	// scratch has the last key sought, and rising counts those before it that were each higher.
+	scratch []byte
+	rising  int
 }
 
 // Index returns one of a table's indexes.
@@ -103,11 +105,23 @@ func (ix *Index) Get(key []byte) (entry []byte, err error) {
 			return nil, w.store.explain(err)
 		}
 	}
-	if (*it).SeekPrefixGE(ix.fullKey(key)) {
+	if ix.seek(*it, key) {
 		entry, err = (*it).ValueAndErr()
 		return entry, w.store.explain(err)
 	}
 	return nil, w.store.explain((*it).Error())
+}
+
+// seek asks the tables' filters for a stray key. In a run of rising keys, the
+// next is mostly in the blocks at hand, and the filters would cost more.
+func (ix *Index) seek(it *pebble.Iterator, key []byte) bool {
+	if ix.rising++; bytes.Compare(key, ix.scratch[min(len(ix.id), len(ix.scratch)):]) < 0 {
+		ix.rising = 0
+	}
+	if full := ix.fullKey(key); ix.rising > 8 {
+		return it.SeekGE(full) && bytes.Equal(it.Key(), full)
+	}
+	return it.SeekPrefixGE(ix.scratch)
 }
 
 func (w *Writer) closeLookups() (err error) {
