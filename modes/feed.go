@@ -122,7 +122,11 @@ type Change struct {
 }
 
 // Gap is the finding that a feed has lost changes.
-type Gap struct{ Cause string }
+type Gap struct {
+	Cause string
+	// Overtaken says that another copy of the state may have read further, and given out more seqs.
+	Overtaken bool
+}
 
 func (g *Gap) Error() string { return g.Cause }
 

@@ -13,7 +13,6 @@ import (
 	"pgwake/event"
 	"pgwake/internal/catalog"
 	"pgwake/internal/config"
-	"pgwake/internal/control"
 	"pgwake/internal/engine"
 	"pgwake/internal/pg"
 	"pgwake/internal/web"
@@ -67,7 +66,7 @@ func (a *app) examine(ctx context.Context, name string) (*detect.Report, []*cata
 	request := detect.Request{Source: a.config.Source, Name: cmp.Or(name, engine.DefaultName), Plugin: a.config.Plugin, Excluded: map[uint32][]int16{}}
 	for _, choice := range choices {
 		request.Tables = append(request.Tables, choice.Table)
-		request.Excluded[choice.OID] = control.ExcludedColumns(choice)
+		request.Excluded[choice.OID] = choice.Excluded()
 	}
 	facts, err := detect.Probe(ctx, conn, request)
 	if err != nil {

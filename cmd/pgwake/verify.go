@@ -124,7 +124,7 @@ func (a *app) verifyStateless(ctx context.Context, options engine.Options, repai
 		return nil, err
 	}
 	a.log.Info("without a state folder the replica is only read, so changes since its last sync count as differences")
-	return control.VerifyStateless(ctx, options, options.Sinks[0], choices)
+	return engine.VerifyStateless(ctx, options, options.Sinks[0], choices)
 }
 
 // isName reports whether text could be a sink's name, and so holds no password.

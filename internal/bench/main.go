@@ -20,7 +20,7 @@ var cases = []struct {
 }{
 	{"copy", firstCopy}, {"backlog", backlog}, {"apply", mixedChanges}, {"triggers", triggerCost},
 	{"poll", poll}, {"idle", idleTables}, {"latency", latency}, {"memory", memory},
-	{"wide-tables", otherTables}, {"wide-small", smallTransactions}, {"wide-repair", repairs},
+	{"wide-tables", otherTables}, {"wide-scale", randomKeysAtScale}, {"wide-small", smallTransactions}, {"wide-repair", repairs},
 	{"wide-link", slowLink}, {"wide-geometry", geometry}, {"wide-sinks", otherSinks},
 }
 

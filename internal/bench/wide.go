@@ -49,6 +49,30 @@ func otherTables(b *bench) {
 	}
 }
 
+// randomKeysAtScale sets ten times the rows, whose index outgrows the store's cache, against the usual number.
+func randomKeysAtScale(b *bench) {
+	var copies, backlogs, comparisons [2]usage
+	for i, rows := range []int{b.rows, 10 * b.rows} {
+		d := b.database(b.source, fmt.Sprintf(`create table t (id uuid, n int); insert into t select md5(i::text)::uuid, i from generate_series(1, %d) i;
+			alter table t add primary key (id)`, rows))
+		d.settle()
+		s := d.stream("slot", "logical")
+		copies[i] = s.syncWant(rows + 1)
+		d.exec("update t set n = -n where n % 20 = 0")
+		d.settle()
+		backlogs[i] = s.syncWant(rows / 20)
+		comparisons[i] = s.sync("--reconcile", "@every 1s")
+		b.clean()
+	}
+	for _, work := range []struct {
+		name string
+		used [2]usage
+	}{{"first copy", copies}, {"backlog", backlogs}, {"--reconcile", comparisons}} {
+		cost(work.name+", ten times the uuid keys", work.used[1].Duration, work.used[0].Duration, "≈ 10", "the usual number")
+		reportMemory("  memory", work.used[1])
+	}
+}
+
 func smallTransactions(b *bench) {
 	rows := b.rows / 10
 	d := b.orders(0)

@@ -70,6 +70,16 @@ func (s Selection) Choose(tables []*Table) ([]*Table, error) {
 // entryOf names an entry of a Selection in a Memory.
 func entryOf(flag, text string) string { return "--" + flag + " " + text }
 
+// Excluded returns the attnums of the columns that --exclude-column names.
+func (c Choice) Excluded() (attnums []int16) {
+	for _, column := range c.Columns {
+		if slices.ContainsFunc(c.Rules, func(rule ColumnRule) bool { return rule.Treatment == Exclude && rule.Matches(column.Name) }) {
+			attnums = append(attnums, column.Attnum)
+		}
+	}
+	return attnums
+}
+
 // Entries lists the entries that apply to the choice, for Memory.Followed.
 func (c Choice) Entries() []string {
 	entries := append([]string{entryOf("table", c.Pattern)}, c.filterEntries...)

@@ -62,6 +62,7 @@ func (s *Stream) load() (err error) {
 		return err
 	}
 	s.journal.Mode = s.Mode
+	s.store.Reserve(s.Floor)
 	s.tables.OnGap = func(t *track.Table, cause string) error { return s.openGap(t.Source.String(), cause) }
 	s.hub.NoteTables(s.tables.LastID())
 	return s.applyOptions()

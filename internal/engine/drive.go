@@ -165,6 +165,12 @@ func (s *Stream) runSession(ctx context.Context, follow bool) error {
 }
 
 func (s *Stream) heal(ctx context.Context, gap *modes.Gap) error {
+	if gap.Overtaken {
+		// A consumer that has seen an id drops the next event with it. No copy has
+		// given out more than one a microsecond, and this stays exact in a double.
+		s.Floor = uint64(time.Now().UnixMicro())
+		s.store.Reserve(s.Floor)
+	}
 	err := s.loseFeed(gap.Cause, false)
 	if err != nil && gap == errWALCeiling {
 		// The source's disk comes first, even for those who would rather stop.

@@ -38,6 +38,9 @@ type state struct {
 	Plugin        string         `json:"plugin,omitempty"`
 	TemporarySlot bool           `json:"temporary_slot,omitempty"`
 
+	// Floor is a seq that later events come after, as another copy of the state may have used those up to it.
+	Floor uint64 `json:"floor,omitempty"`
+
 	Selection catalog.Selection `json:"selection"`
 	// Reselected says that the tables have yet to be chosen by this selection.
 	// Those that it brings in were there before, unlike tables made later.

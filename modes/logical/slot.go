@@ -101,7 +101,7 @@ func (f *Feed) check(ctx context.Context, from modes.Position) (*slot, error) {
 	case s.Lost:
 		cause = "the server invalidated the replication slot"
 	case s.Confirmed > from.LSN:
-		cause = "the replication slot is ahead of the stored position: it was made anew, or read by another"
+		return nil, &modes.Gap{Cause: "the replication slot is ahead of the stored position: it was made anew, or read by another", Overtaken: true}
 	case from.LSN > s.End:
 		cause = "the source's WAL ends before the stored position: it was restored, or failed over"
 	case s.Plugin != f.Plugin || s.Temporary != f.Temporary:

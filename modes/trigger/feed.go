@@ -83,7 +83,7 @@ func (f *Feed) Check(ctx context.Context, from modes.Position) error {
 	case state.overflowed:
 		return &modes.Gap{Cause: "the trigger queue passed its ceiling (--max-queue)"}
 	case uint64(state.cleaned) > from.Snapshot.Xmax:
-		return &modes.Gap{Cause: "the trigger queue was read past the stored position, from another copy of the state"}
+		return &modes.Gap{Cause: "the trigger queue was read past the stored position, from another copy of the state", Overtaken: true}
 	case state.ceiling != f.ceiling:
 		return pg.DDL(ctx, f.conn, f.setCeiling())
 	}

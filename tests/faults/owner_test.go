@@ -69,6 +69,22 @@ func TestTwoCopiesOneAfterTheOther(t *testing.T) {
 	})
 }
 
+func TestOldCopyOfTheStateGivesNoIDTwice(t *testing.T) {
+	rig.In(t, []event.Mode{event.Logical, event.Trigger}, func(t *testing.T, r *rig.Rig) {
+		sync := func(r *rig.Rig) rig.Events { return rig.Parse(t, r.Must("sync", "--mode", string(r.Mode)).Stdout) }
+		r.Exec(table)
+		sync(r)
+		copies := []*rig.Rig{twin(r), twin(r)}
+		change(r.DB)
+		given := sync(r)
+		for _, old := range copies {
+			again := sync(old)
+			require.Greater(t, again[0].Seq, given[len(given)-1].Seq)
+			given = again
+		}
+	})
+}
+
 // The sink is ahead of a state folder that was put back from a copy. It must
 // come out level, without an id being used for two events.
 func TestOldCopyOfTheStateMeetsASinkThatIsAhead(t *testing.T) {

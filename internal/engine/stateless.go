@@ -1,4 +1,4 @@
-package control
+package engine
 
 import (
 	"cmp"
@@ -10,7 +10,6 @@ import (
 
 	"pgwake/event"
 	"pgwake/internal/catalog"
-	"pgwake/internal/engine"
 	"pgwake/internal/pg"
 	"pgwake/reconcile"
 	"pgwake/reconcile/verify"
@@ -23,8 +22,8 @@ import (
 // It only reads. Opening a new stream would be simpler, but that adopts the
 // replica, and so mends the very differences that were to be reported. Nothing
 // brings the replica up to date, so changes since its last sync count too.
-func VerifyStateless(ctx context.Context, options engine.Options, target sinks.Target, choices []catalog.Choice) (*verify.Report, error) {
-	name := cmp.Or(options.Name, engine.DefaultName)
+func VerifyStateless(ctx context.Context, options Options, target sinks.Target, choices []catalog.Choice) (*verify.Report, error) {
+	name := cmp.Or(options.Name, DefaultName)
 	connect := func(ctx context.Context) (*pgx.Conn, error) { return pg.Connect(ctx, options.Source, name) }
 	replica, err := target.Replica(ctx, sinks.Env{Name: name, Source: connect, Log: options.Log})
 	if err != nil {
@@ -70,30 +69,15 @@ func sourceRelation(choice catalog.Choice, shape *event.Shape) (string, error) {
 	if shape == nil {
 		return "", fmt.Errorf("the replica has no copy of %s", choice.Table)
 	}
-	var chosen, copied []string
-	excluded := ExcludedColumns(choice)
+	var chosen []string
+	excluded := choice.Excluded()
 	for _, column := range choice.Columns {
 		if !slices.Contains(excluded, column.Attnum) {
 			chosen = append(chosen, pg.Ident(column.Name))
 		}
 	}
-	for _, column := range shape.Columns {
-		copied = append(copied, pg.Ident(column.Name))
-	}
-	if !slices.Equal(chosen, copied) {
+	if !slices.Equal(chosen, columnNames(shape)) {
 		return "", fmt.Errorf("the replica's copy of %s has other columns", choice.Table)
 	}
 	return reconcile.Source{From: choice.From(), Columns: chosen, Filter: choice.Filter}.Relation(chosen), nil
-}
-
-// ExcludedColumns returns the attnums that --exclude-column names in a table.
-func ExcludedColumns(choice catalog.Choice) (attnums []int16) {
-	for _, column := range choice.Columns {
-		if slices.ContainsFunc(choice.Rules, func(rule catalog.ColumnRule) bool {
-			return rule.Treatment == catalog.Exclude && rule.Matches(column.Name)
-		}) {
-			attnums = append(attnums, column.Attnum)
-		}
-	}
-	return attnums
 }
