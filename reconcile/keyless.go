@@ -1,19 +1,31 @@
 package reconcile
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"slices"
-	"sort"
+
+	"golang.org/x/sync/errgroup"
 
 	"pgwake/internal/ledger"
 	"pgwake/store"
 )
 
 // rowHash is the index key of a row in a table without a key.
-type rowHash = [16]byte
+type rowHash struct{ high, low uint64 }
+
+func hashOf(key []byte) rowHash {
+	return rowHash{binary.BigEndian.Uint64(key), binary.BigEndian.Uint64(key[8:])}
+}
+
+func (h rowHash) compare(other rowHash) int {
+	if h.high != other.high {
+		return cmp.Compare(h.high, other.high)
+	}
+	return cmp.Compare(h.low, other.low)
+}
 
 // hashesPerPass bounds the memory of a comparison.
 const hashesPerPass = 2 << 20
@@ -25,22 +37,31 @@ func (p *Poll) compareKeyless(ctx context.Context) error {
 			return err
 		}
 	}
-	hashes, candidates := spool{dir: p.SpoolDir}, spool{dir: p.SpoolDir}
+	// known has the index's keys in order, with their twins in place of a hash.
+	known, hashes, candidates := spool{dir: p.SpoolDir}, spool{dir: p.SpoolDir}, spool{dir: p.SpoolDir}
+	defer known.close()
 	defer hashes.close()
 	defer candidates.close()
+	var index errgroup.Group
+	index.Go(func() error {
+		return p.Table.Index.Scan(func(key, entry []byte) error {
+			return known.add(&ledger.Version{Key: key, Hash: ledger.Entry(entry).Twins()})
+		}, store.Span{})
+	})
 	err := p.scan(ctx, "", cmp.Or(p.recent(), "true"), func(v *ledger.Version, recent bool) error {
 		if err := hashes.add(&ledger.Version{Key: v.Key}); err != nil || !recent {
 			return err
 		}
 		return candidates.add(v)
 	})
+	err = errors.Join(err, index.Wait())
 	passes := min(256, int(hashes.count/hashesPerPass)+1)
 	for pass := 0; pass < passes && err == nil; pass++ {
 		span := store.Span{From: []byte{byte(256 * pass / passes)}}
 		if pass < passes-1 {
 			span.To = []byte{byte(256 * (pass + 1) / passes)}
 		}
-		err = p.compareSpan(span, &hashes, &candidates)
+		err = p.compareSpan(span, &known, &hashes, &candidates)
 	}
 	if err == nil && p.Table.Index.Rows != hashes.count {
 		return errUnknownRows
@@ -67,40 +88,49 @@ func (p *Poll) appendOnly(ctx context.Context) (done bool, err error) {
 	return true, fresh.each(p.put)
 }
 
-func (p *Poll) compareSpan(span store.Span, hashes, candidates *spool) error {
+func (p *Poll) compareSpan(span store.Span, known, hashes, candidates *spool) error {
 	var live []rowHash
-	readErr := hashes.each(func(v *ledger.Version) error {
+	err := hashes.each(func(v *ledger.Version) error {
 		if span.Holds(v.Key) {
-			live = append(live, rowHash(v.Key))
+			live = append(live, hashOf(v.Key))
 		}
 		return nil
 	})
-	slices.SortFunc(live, func(a, b rowHash) int { return bytes.Compare(a[:], b[:]) })
-	twins := func(key []byte) uint64 {
-		first := sort.Search(len(live), func(i int) bool { return bytes.Compare(live[i][:], key) >= 0 })
-		return uint64(sort.Search(len(live)-first, func(i int) bool { return live[first+i] != rowHash(key) }))
+	if err != nil {
+		return err
 	}
-
-	gone := spool{dir: p.SpoolDir}
-	defer gone.close()
-	scanErr := p.Table.Index.Scan(func(key, entry []byte) (err error) {
-		for n := twins(key); n < ledger.Entry(entry).Twins() && err == nil; n++ {
-			err = gone.add(&ledger.Version{Key: key})
+	slices.SortFunc(live, rowHash.compare)
+	rest := live
+	err = known.each(func(v *ledger.Version) (err error) {
+		if !span.Holds(v.Key) {
+			return nil
+		}
+		hash, twins := hashOf(v.Key), uint64(0)
+		for ; len(rest) > 0 && rest[0].compare(hash) <= 0; rest = rest[1:] {
+			if rest[0] == hash {
+				twins++
+			}
+		}
+		for ; twins < v.Hash && err == nil; twins++ {
+			err = p.remove(v)
 		}
 		return err
-	}, span)
-	if err := errors.Join(readErr, scanErr); err != nil {
-		return err
-	}
-	if err := gone.each(p.remove); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	return candidates.each(func(v *ledger.Version) error {
 		if !span.Holds(v.Key) {
 			return nil
 		}
-		if was, err := p.Table.Lookup(v.Key); err != nil || was.Twins() >= twins(v.Key) {
+		was, err := p.Table.Lookup(v.Key)
+		if err != nil {
 			return err
+		}
+		// It is new if the table has a twin beyond those that the index has.
+		first, _ := slices.BinarySearchFunc(live, hashOf(v.Key), rowHash.compare)
+		if beyond := first + int(was.Twins()); beyond >= len(live) || live[beyond] != hashOf(v.Key) {
+			return nil
 		}
 		return p.put(v)
 	})
