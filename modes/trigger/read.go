@@ -24,12 +24,12 @@ func (f *Feed) Read(ctx context.Context, cut modes.Cut, at *modes.Position, to m
 	}
 	at.Goal = &cut
 	// The clock is read while the rows are locked, so one row's changes are in commit order.
-	const columns = "*, cmin::text::int8, ctid"
-	query := fmt.Sprintf(`select xid, at, leaf, file, command, op, data
-		from (select %[1]s from %[2]s.queue_0 union all select %[1]s from %[2]s.queue_1) queue(xid, file, ordinal, at, leaf, op, data, command, place)
-		where pg_visible_in_snapshot(xid, '%[3]s') and not pg_visible_in_snapshot(xid, '%[4]s')
-		order by at, xid, command, ordinal, op desc, place offset %[5]d`, columns, f.schema, cut.Snapshot, at.Snapshot, at.Done[0])
-	r := reader{feed: f, to: to, at: at, done: at.Done[0], latest: map[uint32]write{}}
+	// cmin would be no help with ties: recovery from the WAL does not restore it.
+	query := fmt.Sprintf(`select xid, at, leaf, file, op, data
+		from (select *, ctid from %[1]s.queue_0 union all select *, ctid from %[1]s.queue_1) queue(xid, file, ordinal, at, leaf, op, data, place)
+		where pg_visible_in_snapshot(xid, '%[2]s') and not pg_visible_in_snapshot(xid, '%[3]s')
+		order by at, xid, leaf, ordinal, op desc, place offset %[4]d`, f.schema, cut.Snapshot, at.Snapshot, at.Done[0])
+	r := reader{feed: f, to: to, at: at, done: at.Done[0], files: map[uint32]*file{}}
 	return pg.Within(ctx, f.conn, pg.Read, func() error { return pg.BinaryRows(ctx, f.conn, query, r.row) },
 		"set local work_mem = '64MB'", "set local max_parallel_workers_per_gather = 0")
 }
@@ -39,45 +39,49 @@ type reader struct {
 	to   modes.Receiver
 	at   *modes.Position
 	done uint64
-	// latest is each leaf's last write.
-	latest   map[uint32]write
+	// files has where each leaf was last written.
+	files    map[uint32]*file
 	change   modes.Change
 	old, new [][]byte
 	// oldText keeps an update's old row until its new one has arrived.
 	oldText, scratch []byte
+	// olds counts the old rows since the last change.
+	olds int
 }
 
-// write says to which of a leaf's files a change was written, and by what.
-type write struct{ file, xid, command uint64 }
+// file is a leaf's filenode, and the transaction whose truncate made it, if that is known.
+type file struct{ node, madeBy uint64 }
 
-// follows reports whether w may have come after last. If the server's clock was
-// set back, it may not. A row's versions show their own order, but a truncate
-// does so only by its new file, whose number is higher.
-func (w write) follows(last write, truncate bool) bool {
-	switch {
-	case w.file != last.file:
-		return w.file > last.file
-	case w.xid == last.xid:
-		return w.command >= last.command
+// advance moves to a change's file, and reports whether the change may have
+// come after the last. If the server's clock was set back, it may not. A row's
+// versions show their own order, but a truncate does so only by its new file,
+// whose number is higher unless the same transaction has made one already.
+func (f *file) advance(node, xid uint64, truncate bool) (inOrder bool) {
+	inOrder = node > f.node || node == f.node && (!truncate || xid == f.madeBy)
+	if f.node = node; truncate {
+		f.madeBy = xid
 	}
-	return !truncate
+	return inOrder
 }
 
 func (r *reader) row(values [][]byte) (err error) {
-	op, data := values[5][0], values[6]
+	op, data := values[4][0], values[5]
 	r.feed.unclean += len(data) + 1
 	if r.done++; op == 'o' {
-		r.oldText = append(r.oldText[:0], data...)
+		r.oldText, r.olds = append(r.oldText[:0], data...), r.olds+1
 		return nil
 	}
 	origin, leaf := event.Origin{TxID: binary.BigEndian.Uint64(values[0]), Time: pg.UnixMicro(values[1])}, binary.BigEndian.Uint32(values[2])
-	w := write{binary.BigEndian.Uint64(values[3]), origin.TxID, binary.BigEndian.Uint64(values[4])}
-	if w.follows(r.latest[leaf], op == 't') {
+	if r.files[leaf] == nil {
+		r.files[leaf] = &file{}
+	}
+	// Two updates that the clock cannot tell apart come as two old rows and then two new ones.
+	if r.files[leaf].advance(binary.BigEndian.Uint64(values[3]), origin.TxID, op == 't') && (op != 'n' || r.olds == 1) {
 		err = r.pass(op, leaf, origin, data)
 	} else {
 		err = r.to.Doubt(leaf, origin, "its queued changes are out of order; the server's clock may have been set back")
 	}
-	r.latest[leaf] = w
+	r.olds = 0
 	if err != nil {
 		return err
 	}

@@ -145,16 +145,36 @@ func TestClockSetBackLosesNothing(t *testing.T) {
 	}
 }
 
-func TestClockSetBackWithinATransactionLosesNothing(t *testing.T) {
+func TestClockFaultWithinATransactionLosesNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		writes, fault string
+		want          []string
+	}{
+		"set back": {"truncate t; insert into t values (3, 'a')", "at = at + '1h' where op = 't'", []string{"insert t 3", "delete t 1", "delete t 2"}},
+		"stopped":  {"update t set v = 'b' where id = 1; update t set v = 'c' where id = 2", "at = '2027-01-01'", []string{"update t 1", "update t 2"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.In(t, triggerMode, func(t *testing.T, r *rig.Rig) {
+				r.Seed(createT + "insert into t values (1, 'a'), (2, 'a')")
+				r.Exec(c.writes)
+				r.Exec("update pgwake_default.queue_0 set " + c.fault + "; update pgwake_default.queue_1 set " + c.fault)
+				r.SyncWant(c.want...)
+				r.RequireLevel("t")
+			})
+		})
+	}
+}
+
+// Rows that were on disk at a crash keep their command ids, and those replayed after them do not.
+func TestQueueKeepsItsOrderThroughACrash(t *testing.T) {
 	rig.In(t, triggerMode, func(t *testing.T, r *rig.Rig) {
-		r.Seed(createT)
-		r.Exec("truncate t; insert into t values (2, 'a')")
-		// Written anew, as an update would not keep the order of commands.
-		r.Exec(`create temp table was as table pgwake_default.queue_0 union all table pgwake_default.queue_1;
-			truncate pgwake_default.queue_0, pgwake_default.queue_1; update was set at = at + '1h' where op = 't';
-			insert into pgwake_default.queue_0 select * from was where op = 't';
-			insert into pgwake_default.queue_0 select * from was where op = 'i'`)
-		r.Sync()
-		r.RequireLevel("t")
+		r.Seed(createT + "insert into t values (1, 'a')")
+		writer := session(r)
+		writer("begin; truncate t; insert into t values (1, 'a'); truncate t; insert into t values (2, 'a')")
+		r.Admin("checkpoint")
+		writer("insert into t values (3, 'a'); update t set v = 'b' where id = 2; update t set v = 'c' where id = 2; commit")
+		r.Server.Crash()
+		r.SyncWant("truncate t", "insert t 1", "truncate t", "insert t 2", "insert t 3", "update t 2", "update t 2")
+		requireNoGap(r)
 	})
 }
