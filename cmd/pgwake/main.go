@@ -24,13 +24,9 @@ const (
 	exitUsage  = 2
 )
 
-// The live heap is small and the garbage plentiful, so the collector runs
-// seldom, until the soft limit makes it keep the process under 256 MB. The
-// rest is for the binary and for what the store allocates outside the Go heap.
-const (
-	gcPercent   = 200
-	memoryLimit = 192 << 20
-)
+// memoryLimit makes the collector keep the process under 256 MB. The rest is
+// for the binary, and for the moments when the limit is overshot.
+const memoryLimit = 192 << 20
 
 // usageError is a mistake in the command line or the settings.
 type usageError struct{ error }
@@ -41,9 +37,6 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 var errDiffers = errors.New("the source and the sink differ")
 
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memoryLimit)
 	}

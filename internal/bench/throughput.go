@@ -2,20 +2,40 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"time"
 )
 
+// medians takes three turns at a pair of timings, for targets that noise could decide.
+func medians(turn func(name string) (ours, theirs time.Duration)) (ours, theirs time.Duration) {
+	var times [2][3]time.Duration
+	for i := range 3 {
+		times[0][i], times[1][i] = turn(fmt.Sprint("turn", i))
+	}
+	return median(times[0][:]), median(times[1][:])
+}
+
 func firstCopy(b *bench) {
 	d := b.orders(b.rows)
-	baseline := d.toJSON("orders")
-	speed("first copy to JSON lines", b.rows, d.stream("file", "xmin").syncWant(b.rows+1).Duration, baseline, "≥ 1.5×", "COPY of row_to_json")
+	ours, baseline := medians(func(name string) (ours, theirs time.Duration) {
+		d.settle()
+		theirs = d.toJSON("orders")
+		s := d.stream(name, "xmin")
+		defer os.Remove(s.file)
+		return s.syncWant(b.rows + 1).Duration, theirs
+	})
+	speed("first copy to JSON lines", b.rows, ours, baseline, "≥ 1.5×", "COPY of row_to_json")
 
-	piped, replica := b.database(b.target, ordersSQL), b.database(b.target, "")
-	d.settle()
-	baseline = d.pipeTo(piped, "orders")
-	piped.settle()
-	speed("first copy to Postgres", b.rows, d.stream("replica", "xmin", "--sink", replica.url).sync().Duration, baseline, "≥ 1×", "COPY | COPY")
-	requireEqual(d, replica)
+	ours, baseline = medians(func(name string) (ours, theirs time.Duration) {
+		piped, replica := b.database(b.target, ordersSQL), b.database(b.target, "")
+		piped.settle()
+		theirs = d.pipeTo(piped, "orders")
+		piped.settle()
+		ours = d.stream("replica"+name, "xmin", "--sink", replica.url).sync().Duration
+		requireEqual(d, replica)
+		return ours, theirs
+	})
+	speed("first copy to Postgres", b.rows, ours, baseline, "≥ 1×", "COPY | COPY")
 }
 
 func backlog(b *bench) {
@@ -47,30 +67,37 @@ func mixedChanges(b *bench) {
 			update orders set status = 'done', total = total + 1 where id = i;
 			delete from orders where id = %[2]d + i; end loop;`},
 	} {
-		d := b.orders(3 * each)
-		native, replica := b.database(b.target, ordersSQL), b.database(b.target, "")
-		s := d.stream("replica", "logical", "--sink", replica.url)
-		s.sync()
-		d.pipeTo(native, "orders")
-		d.publish()
-		native.exec(fmt.Sprintf("create subscription native connection '%s' publication baseline with (enabled = false, create_slot = false, copy_data = false, slot_name = '%s')", d.url, d.name))
-		for lo := 1; lo <= each; lo += 1000 {
-			d.exec(fmt.Sprintf("do $$ declare lo int := %d; hi int := %d; begin %s end $$", lo, min(each, lo+999), fmt.Sprintf(kind.sql, 3*each, each)))
-		}
-		for _, side := range []*database{d, native, replica} {
-			side.settle()
-		}
-		// The wait for the subscription's worker to be launched is not counted.
-		native.exec("alter subscription native enable")
-		d.await("active from pg_replication_slots where slot_name = '" + d.name + "'")
-		began := time.Now()
-		native.await(fmt.Sprintf("not exists (select from orders where id = %d)", 2*each))
-		baseline := time.Since(began)
-		native.exec("drop subscription native")
-		native.settle()
-		speed("mixed changes to Postgres, "+kind.name, 3*each, s.sync().Duration, baseline, "≥ 1.2×", "a subscription")
-		requireEqual(d, replica)
-		requireEqual(d, native)
-		b.clean()
+		ours, baseline := medians(func(string) (ours, theirs time.Duration) { return applyChanges(b, each, kind.sql) })
+		speed("mixed changes to Postgres, "+kind.name, 3*each, ours, baseline, "≥ 1.2×", "a subscription")
 	}
+}
+
+// applyChanges times the replication of as many inserts, updates and deletes as each.
+func applyChanges(b *bench, each int, sql string) (ours, theirs time.Duration) {
+	defer b.clean()
+	d := b.orders(3 * each)
+	native, replica := b.database(b.target, ordersSQL), b.database(b.target, "")
+	s := d.stream("replica", "logical", "--sink", replica.url)
+	s.sync()
+	d.pipeTo(native, "orders")
+	d.publish()
+	native.exec(fmt.Sprintf("create subscription native connection '%s' publication baseline with (enabled = false, create_slot = false, copy_data = false, slot_name = '%s')", d.url, d.name))
+	for lo := 1; lo <= each; lo += 1000 {
+		d.exec(fmt.Sprintf("do $$ declare lo int := %d; hi int := %d; begin %s end $$", lo, min(each, lo+999), fmt.Sprintf(sql, 3*each, each)))
+	}
+	for _, side := range []*database{d, native, replica} {
+		side.settle()
+	}
+	// The wait for the subscription's worker to be launched is not counted.
+	native.exec("alter subscription native enable")
+	d.await("active from pg_replication_slots where slot_name = '" + d.name + "'")
+	began := time.Now()
+	native.await(fmt.Sprintf("not exists (select from orders where id = %d)", 2*each))
+	theirs = time.Since(began)
+	native.exec("drop subscription native")
+	native.settle()
+	ours = s.sync().Duration
+	requireEqual(d, replica)
+	requireEqual(d, native)
+	return ours, theirs
 }

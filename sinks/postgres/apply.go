@@ -95,6 +95,12 @@ func (s *sink) merge(ctx context.Context, t *table) error {
 	s.remove(t)
 	updated := t.pending.rows(func(c *change) bool { return !c.deleted && c.existed })
 	added := t.pending.rows(func(c *change) bool { return !c.deleted && !c.existed })
+	// Encoded now, while the server is still busy with the last batch, but sent
+	// last, to keep it busy while the next is read.
+	update := func() {}
+	if len(updated) >= bulkRows {
+		update, updated = s.encodeRows(&s.updates, t, t.statements.update, updated), nil
+	}
 	if len(added) >= bulkRows && t.statements.arbiter {
 		if t.wary--; t.wary < 0 {
 			failure, err := s.attempt(ctx, func() error { return s.insert(ctx, t, added) }, uniqueViolation)
@@ -108,10 +114,7 @@ func (s *sink) merge(ctx context.Context, t *table) error {
 			}
 		}
 	}
-	if len(updated) >= bulkRows {
-		s.queueRows(t, t.statements.update, updated)
-		updated = nil
-	}
+	update()
 	s.upsert(t, append(updated, added...))
 	return nil
 }

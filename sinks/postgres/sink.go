@@ -53,7 +53,8 @@ type sink struct {
 	// touched are the tables with changes that are not yet applied.
 	touched []*table
 	types   typeCache
-	arrays  arrays
+	// updates holds a statement's rows while others use arrays.
+	arrays, updates arrays
 
 	// prepared says that the first transaction's housekeeping is done.
 	prepared bool
