@@ -57,12 +57,11 @@ func (f *Feed) readBacklog(ctx context.Context, r *reading) (done bool, err erro
 	return true, nil
 }
 
-// skim moves the slot's restart point up to what is already in the log. That
-// can take two advances, as the server moves it freely only within what was
-// confirmed before.
+// skim confirms what is already in the log, which the next slice would print
+// again. If the slot's restart point is still far back it advances twice, as
+// the server moves that freely only within what was confirmed before.
 func (f *Feed) skim(ctx context.Context, r *reading, s *slot) (_ *slot, err error) {
-	// What is read but not confirmed would be printed again, which costs far more than passing over it.
-	for again := true; again && err == nil && (r.at.LSN-s.Restart > backlog || r.at.LSN-s.Confirmed > backlog/4); {
+	for again := true; again && err == nil && (r.at.LSN-s.Restart > 2*firstSlice || r.at.LSN-s.Confirmed > backlog/4); {
 		again = s.Confirmed < r.at.LSN
 		if err := r.to.Commit(); err != nil {
 			return nil, err

@@ -153,6 +153,11 @@ func (b *builder) keyed(built *statements, key *unique) {
 	})
 	built.arbiter, built.entangled = key.Immediate, len(b.Uniques) > 1
 	built.remove = statement{b.remove(b.rows(b.shape.Key), match), b.shape.Key}
+	if position := b.shape.Key[0]; len(b.shape.Key) == 1 && b.deletedAt == "" && !b.Partitioned &&
+		slices.Contains(quickTypes, b.attribute(position).Bare) {
+		// One scan of the index for all keys is cheaper than a join.
+		built.remove.sql = fmt.Sprintf("delete from %s t where t.%s operator(pg_catalog.=) any($1::%s[])", b.own(), b.name(position), b.attribute(position).Bare)
+	}
 	built.erase = statement{b.erase(b.rows(b.shape.Key), match), b.shape.Key}
 	rows := b.rows(b.all)
 	if b.deletedAt != "" {
