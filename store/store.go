@@ -82,7 +82,7 @@ func Open(fs vfs.FS, dir string, log *zap.Logger) (*Store, error) {
 	// writes, each file would overlap the whole index, and be compacted with it.
 	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare,
 		pebble.KeyRange{Start: []byte{byte(Entries)}, End: []byte{byte(Images)}}, pebble.SpanPolicy{})
-	options.EnsureDefaults()
+	options.EnsureDefaults() // which tableOptions must share
 	var err error
 	if s.db, err = pebble.Open(fs.PathJoin(dir, "db"), options); err != nil {
 		return nil, s.explain(err)

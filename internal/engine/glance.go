@@ -22,7 +22,7 @@ const (
 // glanceable reports whether a table's poll is due, and would be a plain one.
 func (c *session) glanceable(t *track.Table) bool {
 	return t.Glanced < c.tick && c.pollDue(t) && !t.Joined && !t.Indebted() && t.Announced && t.Err == nil && t.Sweep == nil &&
-		t.Source.Kind != "m" && !t.Seen.IsZero() && c.Newest-t.Seen.Xmin < horizonLimit &&
+		t.Source.Kind != "m" && t.Filter == "" && !t.Seen.IsZero() && c.Newest-t.Seen.Xmin < horizonLimit &&
 		t.Rows.Index.Rows <= glanceRows/4 && len(t.Source.Leaves) <= glanceLeaves/4 &&
 		detect.Unreadable(t.Source, c.server.Role, t.Hidden) == nil
 }
@@ -53,8 +53,9 @@ func (c *session) glance(tables []*track.Table) error {
 	for _, t := range tables {
 		t.Glanced, names = c.tick, append(names, t.Source.From())
 	}
-	// Waiting for one table would keep the application's DDL from all the others.
-	m, err := c.begin("lock table "+strings.Join(names, ", ")+" in access share mode nowait", unalteredSQL(tables), "")
+	// Waiting for one table, or reading one that has grown large, would keep the application's DDL from all the others.
+	lock := "set local statement_timeout = '1s'; lock table " + strings.Join(names, ", ") + " in access share mode nowait"
+	m, err := c.begin(lock, unalteredSQL(tables), "")
 	defer pg.Rollback(c.ctx, c.conn) // it only reads
 	var unchanged []bool
 	if err == nil && m.extra == "t" && m.typesStamp == c.typesStamp {

@@ -170,7 +170,7 @@ func (s *sink) write(ctx context.Context, batch *event.Batch) error {
 	s.schedule()
 	s.midway, s.through = batch.Open, batch.Through
 	if batch.Open || bulk && (batch.More || !s.changed) && time.Since(s.began) < loadTime {
-		if err := s.applyTouched(ctx, true); err != nil {
+		if err := s.applyTouched(ctx, batch.Open); err != nil {
 			return err
 		}
 		return s.dispatch(ctx) // the server works on while the next batch is read

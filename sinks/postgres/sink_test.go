@@ -260,3 +260,32 @@ func TestBadOptions(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestABacklogSharesATransaction(t *testing.T) {
+	r := newRig(t, "create table t (id int primary key, code int, pad text); insert into t select i, i, '' from generate_series(1, 5000) i")
+	r.replica.Exec("create table t (id int primary key, code int unique check (code > 0), pad text)")
+	r.copy("t")
+	writeMore := func(records []event.Record) (err error) {
+		batch := r.batch(records)
+		batch.More = true
+		_, err = r.open().Write(t.Context(), batch)
+		return err
+	}
+
+	// Whole transactions must not use up the room in which rows wait to trade values.
+	require.NoError(t, writeMore(r.update("t", "pad = repeat('a', 7000)")))
+	r.writeOpen(r.update("t", "pad = 'b'"), r.update("t", "code = 2 where id = 1"))
+	r.write(r.update("t", "code = 1 where id = 2"))
+	r.same("t")
+
+	// A failure that shows only at the next batch leaves the cursor where it was.
+	r.replica.Exec("alter table t drop constraint t_code_key")
+	held := r.seq
+	r.cursor(held, true)
+	failure := writeMore(r.update("t", "code = -code, pad = ''"))
+	if failure == nil {
+		_, failure = r.open().Write(t.Context(), r.batch())
+	}
+	require.ErrorContains(t, failure, "t_code_check")
+	r.cursor(held, true)
+}
