@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -69,6 +70,24 @@ func readAll(s *Store, after uint64) (values []string, err error) {
 	}
 }
 
+// cloneable keeps Link and CrashClone apart. At once they deadlock, as Link takes its read lock twice.
+type cloneable struct {
+	*vfs.MemFS
+	mu sync.Mutex
+}
+
+func (c *cloneable) Link(oldname, newname string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.MemFS.Link(oldname, newname)
+}
+
+func (c *cloneable) CrashClone(config vfs.CrashCloneCfg) *vfs.MemFS {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.MemFS.CrashClone(config)
+}
+
 // A kill keeps unsynced writes, so only a file system that forgets them shows
 // a missing sync. The power is cut before every single write and sync.
 func TestPowerLossLeavesLogIndexAndPositionInStep(t *testing.T) {
@@ -76,7 +95,7 @@ func TestPowerLossLeavesLogIndexAndPositionInStep(t *testing.T) {
 		disk      *vfs.MemFS
 		committed uint64
 	}
-	disk, cuts := vfs.NewCrashableMem(), make(chan cut, 10_000)
+	disk, cuts := &cloneable{MemFS: vfs.NewCrashableMem()}, make(chan cut, 10_000)
 	var committed atomic.Uint64
 	s := open(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if n := committed.Load(); n > 0 && op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
