@@ -70,7 +70,7 @@ func readAll(s *Store, after uint64) (values []string, err error) {
 	}
 }
 
-// cloneable keeps Link and CrashClone apart. At once they deadlock, as Link takes its read lock twice.
+// cloneable keeps CrashClone from the calls that take its read lock twice, and so would deadlock with it.
 type cloneable struct {
 	*vfs.MemFS
 	mu sync.Mutex
@@ -80,6 +80,12 @@ func (c *cloneable) Link(oldname, newname string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.MemFS.Link(oldname, newname)
+}
+
+func (c *cloneable) ReuseForWrite(oldname, newname string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.MemFS.ReuseForWrite(oldname, newname, category)
 }
 
 func (c *cloneable) CrashClone(config vfs.CrashCloneCfg) *vfs.MemFS {
