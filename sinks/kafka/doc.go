@@ -7,6 +7,6 @@
 //
 // When a record fails, the client fails those buffered behind it in the same
 // partition, but would send ones that came later. So a send is buffered whole
-// before any of it leaves, and the next waits for its outcome. A record that
+// before any answer is heard, and the next waits for its outcome. A record that
 // the client itself might turn away for its size is sent alone.
 package kafka

@@ -28,6 +28,7 @@ type sink struct {
 	config
 	encoder  format.Encoder
 	producer *kgo.Client
+	answers  *gate
 	topics   remote.Router
 	// partitions counts those of each topic that is known to exist.
 	partitions  map[string]int32
@@ -152,6 +153,7 @@ func (s *sink) produce(ctx context.Context, records []kgo.Record) error {
 	var failure error
 	promise := func(record *kgo.Record, err error) {
 		if err != nil {
+			s.answers.await(0) // it may never have been buffered
 			record.Offset = -1
 			if failure == nil {
 				failure = fmt.Errorf("topic %s: %w", record.Topic, err)
@@ -171,6 +173,8 @@ func (s *sink) produce(ctx context.Context, records []kgo.Record) error {
 	if waiting == 0 {
 		return nil
 	}
+	s.answers.await(waiting)
+	defer s.answers.await(0)
 	for i := range records {
 		if records[i].Offset < 0 {
 			records[i].Context = ctx

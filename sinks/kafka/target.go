@@ -116,13 +116,14 @@ func (c config) open(_ context.Context, env sinks.Env) (sinks.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := kgo.NewClient(c.client...)
+	answers := newGate()
+	client, err := kgo.NewClient(append([]kgo.Opt{kgo.WithHooks(answers)}, c.client...)...)
 	if err != nil {
 		_ = encoder.Close()
 		return nil, &sinks.RefusedError{Err: err}
 	}
 	return &sink{
-		config: c, encoder: encoder, producer: client,
+		config: c, encoder: encoder, producer: client, answers: answers,
 		topics:      remote.Router{Template: c.template},
 		contentType: kgo.RecordHeader{Key: "content-type", Value: []byte(format.MediaType(c.format.Format, false))},
 		partitions:  map[string]int32{},
