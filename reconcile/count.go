@@ -49,5 +49,8 @@ func Unchanged(ctx context.Context, conn *pgx.Conn, polls []*Poll) ([]bool, erro
 			return nil
 		}}
 	}
-	return unchanged, pg.Pipeline(ctx, conn, queries...)
+	if err := pg.Pipeline(ctx, conn, queries...); err != nil {
+		return nil, err
+	}
+	return unchanged, nil
 }

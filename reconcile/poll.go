@@ -164,9 +164,6 @@ func (p *Poll) found() error {
 
 // put logs a row that is new or has changed.
 func (p *Poll) put(v *ledger.Version) error {
-	if err := p.found(); err != nil {
-		return err
-	}
 	was, err := p.Table.Lookup(v.Key)
 	if err != nil {
 		return err
@@ -179,13 +176,13 @@ func (p *Poll) putUnseen(v *ledger.Version) error {
 	if p.Table.Keyless() {
 		return p.put(v)
 	}
-	if err := p.found(); err != nil {
-		return err
-	}
 	return p.putOver(v, nil)
 }
 
 func (p *Poll) putOver(v *ledger.Version, was ledger.Entry) error {
+	if err := p.found(); err != nil {
+		return err
+	}
 	switch t := p.Table; {
 	case p.Silent:
 		t.Record(v, was)

@@ -68,9 +68,9 @@ func (c *session) glance(tables []*track.Table) error {
 	if pg.Code(err) != "" && !c.conn.IsClosed() {
 		return nil
 	}
-	for i, t := range tables {
-		if err == nil && unchanged != nil && unchanged[i] {
-			c.noteLevel(t, m)
+	for i, same := range unchanged {
+		if same {
+			c.noteLevel(tables[i], m)
 		}
 	}
 	return err

@@ -21,7 +21,7 @@ func (f *Feed) readBacklog(ctx context.Context, r *reading) (done bool, err erro
 	// A slice gives nothing until all of it is decoded, so a short one comes
 	// first, for the sinks to work on meanwhile.
 	size := uint64(slice)
-	if behind := r.cut.LSN - min(r.cut.LSN, r.at.LSN); behind > backlog {
+	if behind := r.behind(); behind > backlog {
 		size = min(behind/3, firstSlice)
 	}
 	for upto := r.at.LSN; upto < r.cut.LSN; size = slice {

@@ -77,7 +77,7 @@ func (f *Feed) Read(ctx context.Context, cut modes.Cut, at *modes.Position, to m
 }
 
 func (f *Feed) read(ctx context.Context, r *reading) error {
-	behind := r.cut.LSN - min(r.cut.LSN, r.at.LSN)
+	behind := r.behind()
 	if r.cut.Exact {
 		if err := f.flush(ctx, r.cut.LSN); err != nil {
 			return err

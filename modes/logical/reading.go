@@ -107,6 +107,9 @@ func (r *reading) begin(f frame) error {
 	return nil
 }
 
+// behind is the WAL between the position and the cut.
+func (r *reading) behind() uint64 { return r.cut.LSN - min(r.cut.LSN, r.at.LSN) }
+
 // reach notes that every commit before lsn has been handled.
 func (r *reading) reach(lsn uint64) {
 	if !r.open && !r.deferred {

@@ -25,7 +25,7 @@ func TestFewDeletesCostFewBytes(t *testing.T) {
 		"composite": {"a bool, b uuid, c timestamp", "a, b, c", "n % 2 = 0, md5(n::text)::uuid, '2027-01-02'", "concat_ws(',', a::text, b, to_json(c) #>> '{}')"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			rig.In(t, []event.Mode{event.Xmin}, func(t *testing.T, r *rig.Rig) {
+			rig.In(t, xminMode, func(t *testing.T, r *rig.Rig) {
 				r.Exec(createHuman + fmt.Sprintf("create table t (n int, %s, primary key (%s)); insert into t select n, %s from generate_series(1, %d) n", c.columns, c.key, c.values, rows))
 				proxy := pgtest.NewProxy(t, r.Server.Addr())
 				r.Flags = []string{"--source", r.Via(proxy.Addr())}
