@@ -43,6 +43,10 @@ type Column struct {
 	// ALTER TYPE … USING. Every row is then sent again. If the type changes and
 	// Epoch does not, the old text is valid input for the new type.
 	Epoch int `json:"epoch,omitempty"`
+	// Revision rises when the column's values stay valid, but the same text may
+	// now stand for something else, as when two enum labels trade names. Every row
+	// is then sent again too.
+	Revision int `json:"revision,omitempty"`
 }
 
 // Kind is the family that a Type belongs to.
@@ -99,6 +103,17 @@ func (t *Type) Underlying() *Type {
 		t = t.Elem
 	}
 	return t
+}
+
+// Walk calls visit with the type, and with every type that it is made of.
+func (t *Type) Walk(visit func(*Type)) {
+	visit(t)
+	if t.Elem != nil {
+		t.Elem.Walk(visit)
+	}
+	for _, field := range t.Fields {
+		field.Type.Walk(visit)
+	}
 }
 
 // IsGeometry reports whether values are PostGIS geometries or geographies,

@@ -9,6 +9,7 @@ import (
 
 	"pgwake/event"
 	"pgwake/internal/ledger"
+	"pgwake/internal/pghash"
 	"pgwake/store"
 )
 
@@ -91,7 +92,7 @@ func (h *hashBuckets) spans([]int) []store.Span { return []store.Span{{}} }
 
 func (h *hashBuckets) of(key []byte) int {
 	h.scratch = append(h.scratch[:0], h.input(h.scratch[:0], key)...)
-	return int(postgresHash(h.scratch) & h.mask)
+	return int(pghash.Sum32(h.scratch) & h.mask)
 }
 
 func (h *hashBuckets) query(s Source, keys []string, some []int) string {

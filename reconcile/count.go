@@ -24,14 +24,14 @@ func (p *Poll) scanAndCount(ctx context.Context, where, flag string, each visito
 	scan, count := p.scanQuery(where, flag, each), pg.Number(p.Source.query([]string{"count(*)"}), &rows)
 	// The user's conditions may read the table themselves.
 	if p.Source.Filter != "" || flag != "" || p.Source.Heaps == nil {
-		err = pg.Pipeline(ctx, p.Conn, scan, count)
+		err = p.pipeline(ctx, scan, count)
 		return rows, err
 	}
 	// The session's statistics count the live rows that a scan passes, whether or
 	// not they meet its condition. That spares the table a second scan.
 	passed := "select coalesce(sum(pg_stat_get_xact_tuples_returned(leaf)), 0)::int8 from unnest(" + pg.OIDs(p.Source.Heaps) + ") leaf"
 	var before, after int64
-	err = pg.Pipeline(ctx, p.Conn, pg.Number(passed, &before), scan, pg.Number(passed, &after))
+	err = p.pipeline(ctx, pg.Number(passed, &before), scan, pg.Number(passed, &after))
 	if rows = after - before; rows == 0 && err == nil { // or track_counts is off
 		err = pg.Pipeline(ctx, p.Conn, count)
 	}

@@ -41,7 +41,12 @@ type Poll struct {
 	Found func() error
 
 	version ledger.Version
+	misfit  bool
 }
+
+// ErrMisfit says that a row did not fit its columns' types. The server prints an
+// enum or a composite as the type now is, not as the poll's snapshot has it.
+var ErrMisfit = errors.New("a value does not fit its type, which was altered while the table was read")
 
 // errUnknownRows says that the table has rows that were neither known nor read.
 var errUnknownRows = errors.New("the row index does not account for the table's rows")
@@ -81,7 +86,16 @@ func (p *Poll) recent() string {
 // scan calls each with the rows for which where holds, and whether flag does.
 // The version is valid until each returns.
 func (p *Poll) scan(ctx context.Context, where, flag string, each visitor) error {
-	return pg.Pipeline(ctx, p.Conn, p.scanQuery(where, flag, each))
+	return p.pipeline(ctx, p.scanQuery(where, flag, each))
+}
+
+// pipeline runs queries, one of which is a scanQuery.
+func (p *Poll) pipeline(ctx context.Context, queries ...pg.Query) error {
+	err := pg.Pipeline(ctx, p.Conn, queries...)
+	if err == nil && p.misfit {
+		return ErrMisfit
+	}
+	return err
 }
 
 type visitor func(v *ledger.Version, flagged bool) error
@@ -92,6 +106,11 @@ func (p *Poll) scanQuery(where, flag string, each visitor) pg.Query {
 		list = append(slices.Clip(list), "("+flag+"\n) is true")
 	}
 	return pg.Query{SQL: p.Source.query(list, where), Each: func(values [][]byte) error {
+		// Giving up here would cost the connection, so the other rows are passed over.
+		p.misfit = p.misfit || !p.Source.fits(values)
+		if p.misfit {
+			return nil
+		}
 		if p.Source.Mask != nil {
 			for i := range width {
 				values[i] = p.Source.Mask(i, values[i])
@@ -146,7 +165,7 @@ func (p *Poll) confirm(v *ledger.Version, was ledger.Entry, resend bool) error {
 	switch {
 	case resend:
 		p.Table.Add(event.Snapshot, v, was, p.Origin)
-	case p.Table.NeedsImage(was, v):
+	case p.Table.Outdated(was, v):
 		p.Table.Record(v, was)
 	default:
 		return nil

@@ -15,10 +15,15 @@ type Source struct {
 	// Mask returns what stands in events for a column's value. It is nil if no
 	// column needs it.
 	Mask func(position int, value []byte) []byte
+	// Fits reports whether a row's values, before masking, are of their columns'
+	// types. It is nil if any will do.
+	Fits func(values [][]byte) bool
 	// Heaps are the OIDs of the table's leaves, if all are stored in Postgres's own
 	// way. With another, neither the statistics nor a range of the key can be trusted.
 	Heaps []uint32
 }
+
+func (s Source) fits(values [][]byte) bool { return s.Fits == nil || s.Fits(values) }
 
 // query selects from the rows that pass the filter and the conditions that are not empty.
 func (s Source) query(list []string, conditions ...string) string {

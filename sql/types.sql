@@ -9,6 +9,7 @@ select json_build_object(
   'delimiter', e.typdelim, 'elem_oid', part.oid::int8, 'elem_sql', format_type(part.oid, t.typtypmod),
   'labels', (select json_agg(json_build_object('oid', oid::int8, 'name', enumlabel) order by enumsortorder)
              from pg_enum where enumtypid = t.oid),
+  'label_versions', (select json_object_agg(oid, xmin::text) from pg_enum where enumtypid = t.oid),
   'attributes', (select json_agg(json_build_object('attnum', attnum, 'name', attname,
                    'sql', format_type(atttypid, atttypmod), 'type_oid', atttypid::int8) order by attnum)
                  from pg_attribute where attrelid = t.typrelid and attnum > 0 and not attisdropped))

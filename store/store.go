@@ -19,7 +19,7 @@ import (
 )
 
 // Format is the version of everything in the state folder.
-const Format = 2
+const Format = 3
 
 var (
 	versionKey = []byte("v")
@@ -108,7 +108,8 @@ func (s *Store) load() error {
 	switch current := strconv.Itoa(Format); {
 	case err != nil:
 		return err
-	case version == nil, string(version) == "1": // 2 only added kinds of key, which 1 would overlook
+	case version == nil, string(version) == "1", string(version) == "2":
+		// The layout of keys has only been added to. Documents and hashes are migrated by their owners.
 		if err := s.db.Set(versionKey, []byte(current), pebble.Sync); err != nil {
 			return s.explain(err)
 		}

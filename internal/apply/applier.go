@@ -106,6 +106,9 @@ func (a *Applier) Change(c *modes.Change) error {
 	if !b.widen(r, c, &a.oldValues, &a.newValues) {
 		return a.fold(t, "a change did not fit the table's columns")
 	}
+	if r.old != nil && !t.View.Fits(r.old) || r.new != nil && !t.View.Fits(r.new) {
+		return a.fold(t, "a change was written under an enum or composite type that was altered again before it was read")
+	}
 	if len(c.Unchanged) > 0 {
 		if filled, err := a.fillUnchanged(r, c); err != nil || !t.Joined {
 			return err

@@ -34,6 +34,9 @@ func (a *Applier) apply(r *row) error {
 	if r.op != event.Insert && (t.Rows.Keyless() && !s.whole || !keyPresent(t, r.keyed())) {
 		return a.fold(t, "a change came without the row's key; its replica identity was changed")
 	}
+	if r.op != event.Delete && !keyPresent(t, r.new) {
+		return a.fold(t, "a row was written while its key could be NULL")
+	}
 	if r.op != event.Delete {
 		values := t.View.Project(&a.projected, r.new)
 		for at, value := range r.masked {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"github.com/jackc/pgx/v5"
 
@@ -29,7 +30,7 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the source's tables: %w", err)
 	}
-	types := typeReader{known: map[uint32]*event.Type{}}
+	types := typeReader{known: map[uint32]*event.Type{}, labelVersions: map[uint32]string{}}
 	for _, table := range tables {
 		for i := range table.Columns {
 			table.Columns[i].Type = types.want(table.Columns[i].TypeOID)
@@ -37,6 +38,9 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 	}
 	if err := types.read(ctx, conn, version); err != nil {
 		return nil, fmt.Errorf("reading the source's types: %w", err)
+	}
+	for _, table := range tables {
+		table.LabelVersions = types.versionsIn(table.Columns)
 	}
 	return tables, nil
 }
@@ -53,12 +57,15 @@ func readJSON[T any](ctx context.Context, conn *pgx.Conn, statement string) (lis
 type typeReader struct {
 	known  map[uint32]*event.Type
 	wanted []uint32
+	// labelVersions are by the label's OID.
+	labelVersions map[uint32]string
 }
 
 type typeRow struct {
 	event.Type
-	ElemOID    uint32 `json:"elem_oid"`
-	Attributes []struct {
+	ElemOID       uint32            `json:"elem_oid"`
+	LabelVersions map[uint32]string `json:"label_versions"`
+	Attributes    []struct {
 		event.Field
 		TypeOID uint32 `json:"type_oid"`
 	} `json:"attributes"`
@@ -88,9 +95,22 @@ func (r *typeReader) read(ctx context.Context, conn *pgx.Conn, version int) erro
 				row.Fields = append(row.Fields, attribute.Field)
 			}
 			*r.known[row.OID] = row.Type
+			maps.Copy(r.labelVersions, row.LabelVersions)
 		}
 	}
 	return nil
+}
+
+func (r *typeReader) versionsIn(columns []Column) map[uint32]string {
+	versions := map[uint32]string{}
+	for _, column := range columns {
+		column.Type.Walk(func(t *event.Type) {
+			for _, label := range t.Labels {
+				versions[label.OID] = r.labelVersions[label.OID]
+			}
+		})
+	}
+	return versions
 }
 
 // StampSQL is an expression whose value changes with any DDL in the database.
@@ -116,23 +136,15 @@ func InPlaceSQL(oid, name string) string {
 func TypesStampSQL(tables []*Table) string {
 	var oids []uint32
 	seen := map[uint32]bool{}
-	var visit func(t *event.Type)
-	visit = func(t *event.Type) {
-		if t == nil || seen[t.OID] {
-			return
-		}
-		seen[t.OID] = true
-		if t.Kind == event.Enum || t.Kind == event.Composite {
+	visit := func(t *event.Type) {
+		if !seen[t.OID] && (t.Kind == event.Enum || t.Kind == event.Composite) {
 			oids = append(oids, t.OID)
 		}
-		visit(t.Elem)
-		for _, field := range t.Fields {
-			visit(field.Type)
-		}
+		seen[t.OID] = true
 	}
 	for _, table := range tables {
 		for _, column := range table.Columns {
-			visit(column.Type)
+			column.Type.Walk(visit)
 		}
 	}
 	if len(oids) == 0 {

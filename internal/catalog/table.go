@@ -35,6 +35,9 @@ type Table struct {
 	RowSecurity bool `json:"row_security"`
 	// Populated is false for a materialized view that was never refreshed.
 	Populated bool `json:"populated"`
+	// LabelVersions has, for each enum label that the columns can hold, a text that
+	// changes whenever the label is altered.
+	LabelVersions map[uint32]string `json:"label_versions"`
 	// Leaves store the rows. A table without partitions is its own only leaf.
 	Leaves []Leaf `json:"leaves"`
 }

@@ -69,8 +69,21 @@ func (c *session) visit(t *track.Table, align bool, work func(*reconcile.Poll, m
 		}
 	}
 	t.Touch()
-	return c.blame(t, work(&reconcile.Poll{Conn: c.conn, Source: t.View.Source, Table: t.Rows, Origin: c.origin(m),
-		SpoolDir: c.options.StateDir, Copying: t.Copying, Silent: t.Copying && t.Silent}, m))
+	err = work(&reconcile.Poll{Conn: c.conn, Source: t.View.Source, Table: t.Rows, Origin: c.origin(m),
+		SpoolDir: c.options.StateDir, Copying: t.Copying, Silent: t.Copying && t.Silent}, m)
+	if errors.Is(err, reconcile.ErrMisfit) {
+		return c.misfit(t, err)
+	}
+	return c.blame(t, err)
+}
+
+// misfit has the catalog read again, unless that was done and showed no change.
+func (c *session) misfit(t *track.Table, err error) error {
+	if c.misfitAt == c.typesStamp {
+		return tableError{fmt.Errorf("reading %s: %w; try again", t.Source, err)}
+	}
+	c.misfitAt = c.typesStamp
+	return errMoved
 }
 
 const bypassed = "a write got past its triggers, as under session_replication_role = replica"
@@ -82,7 +95,7 @@ func (c *session) poll(t *track.Table) error {
 		if t.Copying {
 			return nil // DDL has started it afresh
 		}
-		return c.level(t, p, m, t.Seen.Xmin, bypassed)
+		return c.level(t, p, m, t.Seen.Xmin, cmp.Or(t.Owed.Audit, bypassed))
 	})
 	c.pollTime += time.Since(began)
 	t.AuditAt = time.Now().Add(max(10*c.options.Interval, 50*time.Since(began)))

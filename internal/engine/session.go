@@ -43,6 +43,8 @@ type session struct {
 	revised    bool
 	typesSQL   string
 	typesStamp string
+	// misfitAt is the typesStamp under which a poll last read a value that did not fit.
+	misfitAt string
 	// surveyed says that the catalog was checked at or after the cut being read.
 	surveyed bool
 
@@ -56,6 +58,9 @@ type session struct {
 
 func (c *session) open() (err error) {
 	c.typesSQL, c.journal.Pause = "''", c.checkpointIfFull
+	if err := c.upgrade(); err != nil {
+		return err
+	}
 	if c.ID != "" {
 		// Sinks can have what is in the log even while the source is away.
 		if err := c.startSinks(); err != nil {

@@ -14,6 +14,9 @@ type state struct {
 	// ID is empty until the stream has first reached its source.
 	ID   string `json:"id"`
 	Name string `json:"name"`
+	// Format is the store.Format that the stream's documents and indexes were last
+	// brought up to. Formats 1 and 2 have none.
+	Format int `json:"format"`
 
 	// Address and Database are where the source last was, and Identity which
 	// database it is.

@@ -21,7 +21,9 @@ const (
 // sweep takes the next step of a table's first copy, comparison or backfill.
 func (c *session) sweep(t *track.Table) error {
 	if t.Sweep == nil && !t.Copying {
-		t.Sweep, t.Owed.Check = &track.Sweep{Cause: t.Owed.Check}, ""
+		if err := c.beginSweep(t); err != nil {
+			return err
+		}
 	}
 	last := t.Sweep != nil && t.Sweep.Pages > 0 && t.Sweep.Next >= t.Sweep.Pages
 	err := c.visit(t, last, func(p *reconcile.Poll, m moment) error {
@@ -32,6 +34,19 @@ func (c *session) sweep(t *track.Table) error {
 	})
 	return c.giveUpBackfill(t, err)
 }
+
+// beginSweep starts the table's next backfill, or else a comparison.
+func (c *session) beginSweep(t *track.Table) error {
+	t.Touch()
+	if len(t.Backfills) > 0 {
+		return c.beginBackfill(t)
+	}
+	t.Sweep = &track.Sweep{Cause: cmp.Or(t.Owed.Check, missedChanges), Renews: t.OldHashes}
+	t.Owed.Check = ""
+	return nil
+}
+
+const missedChanges = "a comparison found changes that had been missed"
 
 // measure sizes a sweep, and reports whether the table is worth reading in ranges.
 func (c *session) measure(t *track.Table) (large bool, err error) {
@@ -129,9 +144,12 @@ func (c *session) checkStep(t *track.Table, p *reconcile.Poll, m moment, aligned
 	if s.Differs {
 		since = 0
 	}
-	err := c.level(t, p, m, since, s.Cause)
-	if err == nil {
-		t.Sweep = nil
+	if err := c.level(t, p, m, since, s.Cause); err != nil {
+		return err
 	}
-	return err
+	t.Sweep = nil
+	if s.Renews {
+		t.DropOldHashes()
+	}
+	return nil
 }

@@ -70,10 +70,10 @@ func (c *session) nextJob() *job {
 		case t.Indebted() && !t.Copying:
 			return &job{t, c.poll}
 		case poll != nil:
-		case c.pollDue(t):
+		case c.pollDue(t) || t.Owed.Audit != "" && !t.Copying:
 			poll = &job{t, c.poll}
 		case other != nil:
-		case t.Copying || t.Sweep != nil || t.Owed.Check != "":
+		case t.Copying || t.Sweep != nil || t.Owed.Check != "" || len(t.Backfills) > 0 || t.OldHashes:
 			other = &job{t, c.sweep}
 		case len(c.hub.Seeds(t.Shape())) > 0:
 			other = &job{t, c.seed}

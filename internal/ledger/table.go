@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"pgwake/event"
 	"pgwake/store"
 )
@@ -29,12 +27,14 @@ type Journal struct {
 type Table struct {
 	Shape *event.Shape
 	Index *store.Index
+	// OldHashes says that some entries may still have the hash of formats 1 and 2.
+	OldHashes bool
 
 	// images has the rows past imageThreshold.
 	images  *store.Index
 	journal *Journal
 	kinds   []KeyKind
-	seed    uint64
+	hasher  rowHasher
 
 	values, imageValues [][]byte
 	text, entry         []byte
@@ -48,13 +48,9 @@ func (j *Journal) Table(shape *event.Shape) (*Table, error) {
 		return nil, err
 	}
 	images, err := j.Index(store.Images, shape.Table)
-	t := &Table{Shape: shape, Index: index, images: images, journal: j, values: make([][]byte, len(shape.Columns)), text: []byte{}}
+	t := &Table{Shape: shape, Index: index, images: images, journal: j, hasher: newRowHasher(shape), values: make([][]byte, len(shape.Columns)), text: []byte{}}
 	for _, position := range shape.Key {
 		t.kinds = append(t.kinds, KindOf(&shape.Columns[position]))
-	}
-	// A new epoch changes every hash, so that every row is sent again.
-	for _, column := range shape.Columns {
-		t.seed += uint64(column.Epoch)
 	}
 	return t, err
 }
@@ -77,37 +73,18 @@ func (v *Version) Clone() *Version { return &Version{slices.Clone(v.Key), slices
 
 // Fill sets v, whose memory it reuses, from values in the shape's order.
 func (t *Table) Fill(v *Version, values [][]byte) {
-	// Trailing values that equal their column's Fill are left out of the hash,
-	// so that ADD COLUMN changes no hash and needs no scan.
-	hashed := len(values)
-	for hashed > 0 && equalsFill(values[hashed-1], t.Shape.Columns[hashed-1].Fill) {
-		hashed--
+	v.Row, v.Key = v.Row[:0], v.Key[:0]
+	for _, value := range values {
+		v.Row = v.Row.Append(value)
 	}
-	row := v.Row[:0]
-	for _, value := range values[:hashed] {
-		row = row.Append(value)
-	}
-	v.Key = v.Key[:0]
 	if t.Keyless() {
-		sum := xxh3.Hash128(row).Bytes()
-		v.Key = append(v.Key, sum[:]...)
-	} else {
-		v.Hash = xxh3.Hash(row) + t.seed
-		for i, kind := range t.kinds {
-			v.Key = kind.pack(v.Key, values[t.Shape.Key[i]])
-		}
+		v.Key = t.hasher.appendWide(v.Key, values)
+		return
 	}
-	for _, value := range values[hashed:] {
-		row = row.Append(value)
+	v.Hash = t.hasher.sum(values)
+	for i, kind := range t.kinds {
+		v.Key = kind.pack(v.Key, values[t.Shape.Key[i]])
 	}
-	v.Row = row
-}
-
-func equalsFill(value []byte, fill *string) bool {
-	if value == nil || fill == nil {
-		return value == nil && fill == nil
-	}
-	return string(value) == *fill
 }
 
 func (t *Table) pack(values [][]byte) event.Row {
@@ -141,7 +118,7 @@ func (t *Table) Lookup(key []byte) (Entry, error) { return t.Index.Get(key) }
 
 // Holds reports whether the entry is that of this very version.
 func (t *Table) Holds(e Entry, v *Version) bool {
-	return e != nil && (t.Keyless() || e.Hash() == v.Hash)
+	return e != nil && (t.Keyless() || e.Hash() == v.Hash || t.OldHashes && e.Hash() == t.oldHash(v.Row))
 }
 
 // Image returns the whole row of a key with this entry, in the present shape, if
@@ -175,8 +152,11 @@ func (t *Table) Image(key []byte, e Entry) (row event.Row, ok bool, err error) {
 	return t.pack(t.values), true, nil
 }
 
-// NeedsImage reports whether the entry lacks an image that this version should have.
-func (t *Table) NeedsImage(e Entry, v *Version) bool { return len(e) <= 8 && t.keeps(v.Row) }
+// Outdated reports whether an entry that Holds a version should be written again,
+// as it has an old hash or lacks its image.
+func (t *Table) Outdated(e Entry, v *Version) bool {
+	return e.Hash() != v.Hash || len(e) <= 8 && t.keeps(v.Row)
+}
 
 func (t *Table) keeps(row event.Row) bool { return t.Shape.Before || len(row) > imageThreshold }
 

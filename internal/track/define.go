@@ -51,6 +51,8 @@ type revision struct {
 	oldShape *event.Shape
 	// same says that the relation is the same one, so that attnums carry over.
 	same bool
+	// resending says that the index is still behind an earlier change of definition.
+	resending bool
 
 	next  Definition
 	shape *event.Shape
@@ -139,7 +141,8 @@ func (r *revision) addColumn(source *catalog.Column, treatment catalog.Treatment
 	}
 	if at >= 0 {
 		before := r.oldShape.Columns[at]
-		column.ID, column.Fill, column.Epoch = before.ID, before.Fill, before.Epoch
+		column.ID, column.Fill = before.ID, before.Fill
+		column.Epoch, column.Revision = before.Epoch, before.Revision
 		r.compareColumns(was, source, &before, &column)
 	} else {
 		r.next.LastColumn++

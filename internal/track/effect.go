@@ -54,7 +54,14 @@ func (r *revision) compareColumns(was, now *catalog.Column, before, column *even
 	if r.adopted() && before.Mask != "" && before.Mask == column.Mask {
 		return // a replica knows only the masked values, which are all compared anyway
 	}
-	changed := compareTypes(was.Type, now.Type, r.same)
+	changed := compareTypes(was.Type, now.Type, r.oldShape.Source == r.Source)
+	if r.resending && (changed == respelled || r.gainedLabels(now)) {
+		// The index has text from before an earlier rename, which a label may now have taken.
+		changed = max(changed, revised)
+	}
+	if r.old.Source.LabelVersions != nil && labelsMayHaveTraded(now.Type, r.old.Source.LabelVersions, r.next.Source.LabelVersions) {
+		r.owed.Audit = "enum labels traded names before the changes that used them were read"
+	}
 	switch retyped := was.TypeOID != now.TypeOID && r.same || was.SQL != now.SQL && (was.TypeOID != now.TypeOID || r.rewritten()); {
 	case before.Mask != column.Mask || column.Mask == string(catalog.Hash) && r.old.MaskKey != r.next.MaskKey:
 		changed = voided
@@ -63,7 +70,7 @@ func (r *revision) compareColumns(was, now *catalog.Column, before, column *even
 	case retyped && (r.rewritten() || r.adopted() && !bothText(was.Type, now.Type)):
 		changed = voided
 	case retyped && !bothText(was.Type, now.Type):
-		changed = respelled
+		changed = max(changed, respelled)
 	case retyped || was.Version != now.Version && r.rewritten() || was.Generated != now.Generated && !now.Virtual:
 		r.doubt("column " + now.Name + " was altered")
 	}
@@ -76,10 +83,24 @@ func (r *revision) compareColumns(was, now *catalog.Column, before, column *even
 	if changed == voided {
 		column.Epoch, column.Fill = column.Epoch+1, nil
 	}
+	if changed == revised {
+		column.Revision++
+	}
 	if changed != kept {
 		r.resend("the values of column " + now.Name + " changed with its type")
 		r.afresh = r.afresh || len(r.next.Source.Key) == 0 || slices.Contains(r.next.Source.Key, now.Attnum)
 	}
+}
+
+// gainedLabels reports whether a column's type has enum labels that are new.
+func (r *revision) gainedLabels(column *catalog.Column) (gained bool) {
+	column.Type.Walk(func(t *event.Type) {
+		for _, label := range t.Labels {
+			_, known := r.old.Source.LabelVersions[label.OID]
+			gained = gained || !known
+		}
+	})
+	return gained
 }
 
 func (r *revision) compareTables() {
@@ -142,50 +163,4 @@ func (r *revision) mayHaveHadParent() bool {
 			was := r.former(&now)
 			return was != nil && was.Version != now.Version && was.Name == now.Name
 		})
-}
-
-// typeChange is what a change inside a type does to stored values.
-type typeChange int
-
-const (
-	kept typeChange = iota
-	// respelled values may print differently, as after an enum's RENAME VALUE.
-	respelled
-	// voided values are not valid input for the new type.
-	voided
-)
-
-// compareTypes compares two versions of one type. byOID says that they are from one database.
-func compareTypes(was, now *event.Type, byOID bool) (change typeChange) {
-	if was == nil || now == nil || byOID && was.OID != now.OID || was.Kind != now.Kind {
-		return kept // for the caller to judge, as a change of type
-	}
-	for _, label := range was.Labels {
-		if !slices.ContainsFunc(now.Labels, func(l event.Label) bool { return l.Name == label.Name && (l.OID == label.OID || !byOID) }) {
-			change = respelled
-		}
-	}
-	if !slices.EqualFunc(was.Fields, now.Fields, func(a, b event.Field) bool { return a.Attnum == b.Attnum || !byOID && a.Name == b.Name }) {
-		return voided
-	}
-	for i := range was.Fields {
-		change = max(change, compareTypes(was.Fields[i].Type, now.Fields[i].Type, byOID))
-	}
-	return max(change, compareTypes(was.Elem, now.Elem, byOID))
-}
-
-func builtin(t *event.Type, names ...string) int {
-	if t.Schema != "pg_catalog" {
-		return -1
-	}
-	return slices.Index(names, t.Name)
-}
-
-func widens(was, now *event.Type) bool {
-	from := builtin(was, "int2", "int4", "int8")
-	return from >= 0 && builtin(now, "int2", "int4", "int8") > from
-}
-
-func bothText(was, now *event.Type) bool {
-	return builtin(was, "text", "varchar") >= 0 && builtin(now, "text", "varchar") >= 0
 }

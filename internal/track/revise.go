@@ -34,6 +34,7 @@ func (s *Set) Revise(survey Survey) error {
 		if r.Settings = survey.Settings; t != nil && !t.Gone {
 			r.old, r.oldShape, kept[t] = &t.Definition, t.Shape(), true
 			r.same = t.Source.OID == choice.OID && t.Shape().Source == survey.Source
+			r.resending = t.Owed.Full
 		}
 		if err := r.run(choice); err != nil {
 			return err
@@ -132,6 +133,9 @@ func (s *Set) change(t *Table, r *revision, survey Survey) error {
 		}
 	}
 	previous := t.Shape()
+	if t.OldHashes && !extends(r.shape, previous) {
+		t.DropOldHashes() // every row is about to be hashed anew, and an old hash could match by chance
+	}
 	r.shape.ID, r.next.ShapeID = previous.ID, previous.ID
 	sameShape, shapeErr := equalJSON(previous, r.shape)
 	sameDefinition, err := equalJSON(&t.Definition, &r.next)
@@ -150,6 +154,15 @@ func (s *Set) change(t *Table, r *revision, survey Survey) error {
 	return err
 }
 
+// extends reports whether a shape has another's columns in their places, with
+// the values that they had.
+func extends(shape, previous *event.Shape) bool {
+	count := len(previous.Columns)
+	return len(shape.Columns) >= count && slices.EqualFunc(shape.Columns[:count], previous.Columns, func(a, b event.Column) bool {
+		return a.ID == b.ID && a.Epoch == b.Epoch && a.Revision == b.Revision
+	})
+}
+
 // equalJSON compares as the store does, to which nil and empty are alike.
 func equalJSON[T any](a, b *T) (bool, error) {
 	first, errA := json.Marshal(a)
@@ -158,6 +171,10 @@ func equalJSON[T any](a, b *T) (bool, error) {
 }
 
 func (t *Table) owe(e effect) {
+	if e.owed.Audit != "" && t.Joined {
+		t.Owed.Audit = e.owed.Audit
+		t.Touch()
+	}
 	if e.fold == "" && e.owed.Check == "" && !e.moved {
 		return
 	}

@@ -49,6 +49,7 @@ func Load(s *store.Store, journal *ledger.Journal, maskKey string) (*Set, error)
 		if t.Rows, err = journal.Table(shape); err != nil {
 			return nil, err
 		}
+		t.Rows.OldHashes = t.OldHashes
 		set.all, set.lastID, set.lastShape = append(set.all, t), t.ID, max(set.lastShape, shape.ID)
 	}
 	set.index()
@@ -135,8 +136,8 @@ func (t *Table) Announce(origin event.Origin) error {
 // Restart empties a table in the log and the index, so that it is copied again.
 func (t *Table) Restart(origin event.Origin) error {
 	t.Progress = Progress{Announced: t.Announced, Used: t.Used, Copying: true, Silent: t.Silent && t.Copying,
-		Mark: t.Mark, Fence: t.Fence, Healing: t.Healing}
-	t.Touch()
+		Mark: t.Mark, Fence: t.Fence, Healing: t.Healing, Backfills: t.Backfills, FailedBackfills: t.FailedBackfills}
+	t.DropOldHashes()
 	if !t.Announced || t.Silent {
 		return t.Rows.ForgetAll()
 	}
@@ -205,6 +206,7 @@ func (s *Set) define(t *Table, d Definition, shape *event.Shape, maskKey string)
 			return err
 		}
 	}
+	t.Rows.OldHashes = t.OldHashes
 	d.ShapeID, s.lastID = shape.ID, max(s.lastID, d.ID)
 	t.Definition, t.View, t.redefined = d, newView(&d, shape, maskKey), true
 	return nil

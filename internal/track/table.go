@@ -25,8 +25,6 @@ type Table struct {
 	// Err is why it could not be read, to be tried again at RetryAt.
 	Err     error
 	RetryAt time.Time
-	// ResendErr is why its last backfill was given up.
-	ResendErr error
 	// RangePages is the size of its Sweep's next range, or zero for the usual.
 	RangePages int64
 	// AuditAt is when a leaky feed is next checked by a poll.
@@ -80,6 +78,12 @@ type Progress struct {
 	Healing bool   `json:"healing,omitempty"`
 	Owed    Owed   `json:"owed,omitzero"`
 	Sweep   *Sweep `json:"sweep,omitempty"`
+	// Backfills are the conditions of the backfills that have yet to begin, and
+	// FailedBackfills says, by condition, why one was given up.
+	Backfills       []string          `json:"backfills,omitempty"`
+	FailedBackfills map[string]string `json:"failed_backfills,omitempty"`
+	// OldHashes says that the index is from format 1 or 2, and not yet renewed.
+	OldHashes bool `json:"old_hashes,omitempty"`
 	// Why and Fix explain why the mode does not carry it.
 	Why string `json:"why,omitempty"`
 	Fix string `json:"fix,omitempty"`
@@ -94,6 +98,9 @@ type Owed struct {
 	Leaves []uint32 `json:"leaves,omitempty"`
 	// Check asks for a Sweep, and is the cause of the gap if that finds anything.
 	Check string `json:"check,omitempty"`
+	// Audit asks for a poll of a joined table, and is the cause of the gap if that
+	// finds anything.
+	Audit string `json:"audit,omitempty"`
 }
 
 // Sweep is a pass over a table's pages, a range at a time: its first copy, a
@@ -112,6 +119,8 @@ type Sweep struct {
 	// Cause is as in Owed.Check, and Differs says that a difference was found.
 	Cause   string `json:"cause,omitempty"`
 	Differs bool   `json:"differs,omitempty"`
+	// Renews says that it began while the index had old hashes, and so replaces them all.
+	Renews bool `json:"renews,omitempty"`
 }
 
 // Shape returns the table's present shape.
@@ -119,6 +128,18 @@ func (t *Table) Shape() *event.Shape { return t.Rows.Shape }
 
 // Touch has the table's Progress stored with the next commit.
 func (t *Table) Touch() { t.progressed = true }
+
+// KeepOldHashes has the index's old hashes accepted until a Sweep has renewed them.
+func (t *Table) KeepOldHashes() {
+	t.OldHashes, t.Rows.OldHashes = true, true
+	t.Touch()
+}
+
+// DropOldHashes ends that.
+func (t *Table) DropOldHashes() {
+	t.OldHashes, t.Rows.OldHashes = false, false
+	t.Touch()
+}
 
 // Indebted reports whether the index is known to be behind the table.
 func (t *Table) Indebted() bool {

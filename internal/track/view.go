@@ -27,6 +27,13 @@ type View struct {
 	shape *event.Shape
 	whole bool
 	mac   hash.Hash
+	// checked are the columns whose types DDL can alter.
+	checked []checkedColumn
+}
+
+type checkedColumn struct {
+	position int
+	valid    validator
 }
 
 func newView(d *Definition, shape *event.Shape, maskKey string) *View {
@@ -47,9 +54,24 @@ func newView(d *Definition, shape *event.Shape, maskKey string) *View {
 		if column.Mask != "" {
 			v.Source.Mask, v.whole = v.mask, false
 		}
+		if valid := validatorFor(d.Source.Columns[position].Type); valid != nil {
+			v.checked = append(v.checked, checkedColumn{len(v.Positions), valid})
+			v.Source.Fits = v.selectedFit
+		}
 		v.Positions, v.Source.Columns = append(v.Positions, position), append(v.Source.Columns, expression)
 	}
 	return v
+}
+
+// Fits reports whether a row, given as all of the source's values, is valid under
+// the types that the shape has.
+func (v *View) Fits(values [][]byte) bool {
+	return !slices.ContainsFunc(v.checked, func(c checkedColumn) bool { return !c.valid.accepts(values[v.Positions[c.position]]) })
+}
+
+// selectedFit is Fits for the values that Source selects.
+func (v *View) selectedFit(values [][]byte) bool {
+	return !slices.ContainsFunc(v.checked, func(c checkedColumn) bool { return !c.valid.accepts(values[c.position]) })
 }
 
 func (v *View) mask(position int, value []byte) []byte {

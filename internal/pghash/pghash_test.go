@@ -1,4 +1,4 @@
-package reconcile
+package pghash
 
 import (
 	"encoding/hex"
@@ -24,6 +24,19 @@ func TestHashEqualsTheServers(t *testing.T) {
 		input, want, _ := strings.Cut(line, " ")
 		data, err := hex.DecodeString(input)
 		require.NoError(t, err)
-		require.Equal(t, want, strconv.Itoa(int(int32(postgresHash(data)))), input)
+		require.Equal(t, want, strconv.Itoa(int(int32(Sum32(data)))), input)
+	}
+}
+
+func TestSeededHashEqualsTheServers(t *testing.T) {
+	db := pgtest.New(t).Database(t)
+	lines := db.Strings(`select concat_ws(' ', s, seed, hashtextextended(s collate "C", seed))
+		from generate_series(0, 30) n, unnest('{0,1,-1,4294967296,9223372036854775807}'::int8[]) seed, left(md5(n::text), n) s`)
+	require.Len(t, lines, 31*5)
+	for _, line := range lines {
+		fields := strings.Split(line, " ")
+		seed, err := strconv.ParseInt(fields[1], 10, 64)
+		require.NoError(t, err)
+		require.Equal(t, fields[2], strconv.FormatInt(int64(Sum64([]byte(fields[0]), uint64(seed))), 10), line)
 	}
 }

@@ -1,0 +1,56 @@
+// Package pghash computes what Postgres's own hash functions give on a
+// little-endian server, so that the index and a table can be compared by sums.
+// The algorithm is Bob Jenkins's public-domain lookup3, with Postgres's start
+// value and last block.
+package pghash
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// Sum32 is hashtext, and for a uuid's bytes uuid_hash.
+func Sum32(data []byte) uint32 { return uint32(Sum64(data, 0)) }
+
+// Sum64 is hashtextextended.
+func Sum64(data []byte, seed uint64) uint64 {
+	start := 0x9e3779b9 + uint32(len(data)) + 3923095
+	a, b, c := start, start, start
+	if seed != 0 {
+		a, b, c = mix(a+uint32(seed>>32), b+uint32(seed), c)
+	}
+	word := binary.LittleEndian.Uint32
+	for ; len(data) >= 12; data = data[12:] {
+		a, b, c = mix(a+word(data), b+word(data[4:]), c+word(data[8:]))
+	}
+	var tail [12]byte
+	copy(tail[:], data)
+	return final(a+word(tail[:]), b+word(tail[4:]), c+word(tail[8:])<<8)
+}
+
+func mix(a, b, c uint32) (_, _, _ uint32) {
+	a, c = stir(a, b, c, 4)
+	b, a = stir(b, c, a, 6)
+	c, b = stir(c, a, b, 8)
+	a, c = stir(a, b, c, 16)
+	b, a = stir(b, c, a, 19)
+	c, b = stir(c, a, b, 4)
+	return a, b, c
+}
+
+func stir(x, y, z uint32, turn int) (newX, newZ uint32) {
+	return (x - z) ^ bits.RotateLeft32(z, turn), z + y
+}
+
+func final(a, b, c uint32) uint64 {
+	c = fold(c, b, 14)
+	a = fold(a, c, 11)
+	b = fold(b, a, 25)
+	c = fold(c, b, 16)
+	a = fold(a, c, 4)
+	b = fold(b, a, 14)
+	c = fold(c, b, 24)
+	return uint64(b)<<32 | uint64(c)
+}
+
+func fold(x, y uint32, turn int) uint32 { return (x ^ y) - bits.RotateLeft32(y, turn) }
