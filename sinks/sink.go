@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"pgwake/event"
+	"pgwake/internal/pg"
 )
 
 // Sink delivers events.
@@ -51,6 +52,10 @@ type Env struct {
 	Name string
 	// Database is the source database's name.
 	Database string
+	// Origin says which database the stream reads now. If it is nil, Source is asked.
+	Origin func() pg.Origin
+	// Sinks are the IDs of the stream's sinks.
+	Sinks []string
 	// Dir is a folder in the state that this sink alone may make and use. It is
 	// empty during a replay.
 	Dir string
@@ -80,8 +85,9 @@ type Target struct {
 // Replica is the read side of a sink that keeps a copy of the tables. It lets
 // a stream rebuild a lost state folder, and verify the copy.
 type Replica interface {
-	// Holdings returns what the replica has of Env.Name, under any stream id,
-	// or nil if it has nothing.
+	// Holdings returns what the replica has of Env.Name and its source, under any
+	// stream id, or nil if it has nothing. It returns a RefusedError if another
+	// source's copy is in that place.
 	Holdings(ctx context.Context) (*Holdings, error)
 	// Claim hands the holdings to Env.Stream, with the cursor at seq.
 	Claim(ctx context.Context, seq uint64) error

@@ -27,6 +27,9 @@ func (c *session) found(first choice) error {
 	env := c.env()
 	env.Stream, env.Name, env.Database = id, c.Name, c.Database
 	adopted, seq, err := c.adopt(env)
+	if _, refused := errors.AsType[*sinks.RefusedError](err); refused {
+		return fatal{err}
+	}
 	if err != nil {
 		return err
 	}
@@ -68,7 +71,7 @@ func (c *session) presentModes() (present []event.Mode, err error) {
 }
 
 // adopt rebuilds the index from the first replica that holds this stream's
-// name, and returns that sink and its cursor. The first polls then compare
+// name and source, and returns that sink and its cursor. The first polls then compare
 // every table with it, and send only the differences.
 func (c *session) adopt(env sinks.Env) (*sinks.Target, uint64, error) {
 	// An adoption that was cut short is done again.
@@ -105,9 +108,6 @@ func (c *session) loadHoldings(replica sinks.Replica, holdings *sinks.Holdings) 
 	slices.SortFunc(shapes, func(a, b *event.Shape) int { return cmp.Compare(a.Table, b.Table) })
 	for _, shape := range shapes {
 		gone := slices.Contains(holdings.Dropped, shape)
-		if !gone && shape.Source != c.Identity && !c.options.AcceptNewSource {
-			return fatal{errors.New("it is a copy of another database than --source; check both URLs, or if that is intended, start once with --accept-new-source")}
-		}
 		t, err := c.tables.Adopt(shape, gone)
 		if err == nil && !gone {
 			err = c.loadTable(replica, t)

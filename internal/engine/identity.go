@@ -12,17 +12,10 @@ import (
 
 	"pgwake/internal/await"
 	"pgwake/internal/pg"
-	"pgwake/sql"
 )
 
 // server is what the source says of itself.
-type server struct {
-	Database, Role, Identity string
-	Started, Recovered       string
-	Timeline                 int
-	Standby                  bool
-	Snapshot                 string
-}
+type server = pg.Server
 
 // identify takes the stream's lock, and checks that the source is the database
 // that was read, with the same history.
@@ -38,7 +31,11 @@ func (c *session) identify() (err error) {
 	if err := snapshot.UnmarshalText([]byte(now.Snapshot)); err != nil {
 		return err
 	}
-	if was.ID != "" && was.Identity != now.Identity && !c.options.AcceptNewSource {
+	// A stream follows its database to a standby, which has the same identity. But
+	// an identity without a system identifier says too little for that.
+	origin := now.Origin(c.conn)
+	another := was.Identity != now.Identity || origin.Anonymous() && !origin.Same(was.origin())
+	if was.ID != "" && another && !c.options.AcceptNewSource {
 		return fatal{fmt.Errorf("%s is not the database that this stream has been reading; check --source, or if that is intended, "+
 			"as after an upgrade or a move, start once with --accept-new-source to send only the differences", pg.Describe(c.options.Source))}
 	}
@@ -47,36 +44,32 @@ func (c *session) identify() (err error) {
 	c.Started, c.Recovered, c.Timeline = now.Started, now.Recovered, now.Timeline
 	switch {
 	case was.ID == "":
-	case was.Identity != now.Identity:
+	case another:
 		c.Newest = 0
-		return c.loseFeed("the source is another database (--accept-new-source)", true)
+		err = c.loseFeed("the source is another database (--accept-new-source)", true)
 	case snapshot.Xmax < was.Newest:
 		c.Newest = 0
-		return c.loseFeed("the source's history went back: it lost commits in a crash or failover, or was restored", true)
+		err = c.loseFeed("the source's history went back: it lost commits in a crash or failover, or was restored", true)
 	case was.Started != now.Started || was.Recovered != now.Recovered || was.Timeline != now.Timeline:
 		// A restart is usually harmless. But if commits were lost, their ids have
 		// been used again and nothing shows it, so the rows are compared.
 		c.oweCheck("the source lost commits in a crash, failover or restore")
 	}
-	return nil
+	if err == nil {
+		c.reading.Store(&origin)
+	}
+	return err
+}
+
+func (s state) origin() pg.Origin {
+	return pg.Origin{Identity: s.Identity, Address: s.Address, Started: s.Started}
 }
 
 func describeServer(ctx context.Context, conn *pgx.Conn) (server, error) {
-	var s server
 	if err := pg.CheckVersion(conn); err != nil {
-		return s, fatal{err}
+		return server{}, fatal{err}
 	}
-	var open bool
-	err := pg.Within(ctx, conn, pg.Read, func() error {
-		err := conn.QueryRow(ctx, `select has_function_privilege('pg_control_system()', 'execute') and has_function_privilege('pg_control_checkpoint()', 'execute')`).Scan(&open)
-		if err != nil {
-			return err
-		}
-		rows, _ := conn.Query(ctx, sql.Render("server.sql", open))
-		s, err = pgx.CollectExactlyOneRow(rows, pgx.RowToStructByPos[server])
-		return err
-	})
-	return s, err
+	return pg.DescribeServer(ctx, conn)
 }
 
 // oweCheck has every table compared in full, alongside capture.

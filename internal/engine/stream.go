@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -45,6 +46,8 @@ type Stream struct {
 	// unbounded names a slot that nothing on the server limits.
 	unbounded string
 	book
+	// reading is the source as it was last identified, for the sinks.
+	reading atomic.Pointer[pg.Origin]
 
 	mu          sync.Mutex
 	view        status.Stream
@@ -88,6 +91,7 @@ func Open(options Options) (_ *Stream, err error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	s.reading.Store(new(s.origin()))
 	s.publish(true)
 	return s, nil
 }
@@ -135,7 +139,12 @@ func (s *Stream) Source(ctx context.Context) (*pgx.Conn, error) {
 func (s *Stream) env() sinks.Env {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return sinks.Env{Stream: s.view.ID, Name: s.view.Name, Database: s.view.Database, Source: s.Source, Log: s.options.Log}
+	env := sinks.Env{Stream: s.view.ID, Name: s.view.Name, Database: s.view.Database, Source: s.Source, Log: s.options.Log}
+	env.Origin = func() pg.Origin { return *s.reading.Load() }
+	for _, target := range s.options.Sinks {
+		env.Sinks = append(env.Sinks, target.ID)
+	}
+	return env
 }
 
 // Forget drops a sink that is not in use, so that the log is no longer kept for it.

@@ -18,7 +18,7 @@ type occupant struct {
 	Schema   bool   `json:"schema"`
 	Relation uint32 `json:"relation"`
 	Kind     string `json:"kind"`
-	// Stream is the name of the stream that owns Relation, if one does.
+	// Stream is the key of the ledger that lists Relation, if one does.
 	Stream *string `json:"stream"`
 	Type   uint32  `json:"type"`
 }
@@ -99,7 +99,7 @@ func (s *sink) place(ctx context.Context, known *table, shape *event.Shape) (*ta
 		}
 		err = s.moveAside(ctx, other)
 	case found.Stream != nil:
-		return nil, refuse("the replica's %s belongs to the stream named %q; send this one to another schema with #schema=NAME", name, *found.Stream)
+		return nil, refuse("the replica's %s belongs to the stream named %q; check the sink's URL, or send this one to another schema with #schema=NAME", name, *found.Stream)
 	case known != nil:
 		return nil, refuse("the copy of %s must move to %s, which pgwake did not make; rename that at the replica", known.State.Shape, name)
 	default:

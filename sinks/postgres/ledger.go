@@ -9,14 +9,19 @@ import (
 )
 
 // formatVersion is the version of the tables in install.sql.
-const formatVersion = 1
+const formatVersion = 2
 
 var advanceSQL = script("advance")
 
-// ledger is what the replica remembers of one stream name.
+// ledger is what the replica remembers of one copy.
 type ledger struct {
-	installed bool
-	// Stream is empty if the replica has nothing of this name.
+	// format is the replica's, and zero if it has no bookkeeping yet.
+	format int
+	// Key names the ledger in the bookkeeping.
+	Key string `json:"key"`
+	// Owner is nil if the ledger is new, or was last written in format 1.
+	Owner *owner `json:"owner"`
+	// Stream is empty if the ledger is new.
 	Stream string     `json:"stream"`
 	Seq    uint64     `json:"seq"`
 	Tables []*table   `json:"tables"`
@@ -38,38 +43,50 @@ type tableState struct {
 	Loading bool `json:"loading,omitempty"`
 }
 
-// readLedger reads in a transaction of its own, and creates nothing.
-func (s *session) readLedger(ctx context.Context, name string) (book ledger, err error) {
-	err = pg.Within(ctx, s.conn, pg.Read, func() error {
-		installed, err := s.installed(ctx)
-		if err != nil || !installed {
-			return err
+// readLedger reads in a transaction of its own, and changes nothing.
+func (s *session) readLedger(ctx context.Context, c claimant) (ledger, error) {
+	var format int
+	var ledgers []ledger
+	err := pg.Within(ctx, s.conn, pg.Read, func() (err error) {
+		format, err = s.format(ctx)
+		if err == nil && format > 0 {
+			ledgers, err = ask[[]ledger](ctx, s, script("load"), c.Name)
 		}
-		book, err = ask[ledger](ctx, s, script("load"), name)
-		book.installed = true
 		return err
 	})
-	return book, explain(err)
+	if err != nil {
+		return ledger{}, explain(err)
+	}
+	book, err := c.choose(ledgers)
+	book.format = format
+	return book, err
 }
 
-// installed reports whether the bookkeeping exists, in a format that is known.
-func (s *session) installed(ctx context.Context) (bool, error) {
+// format returns the version of the bookkeeping, or zero if there is none.
+func (s *session) format(ctx context.Context) (int, error) {
 	exists, err := ask[bool](ctx, s, "select to_json(to_regclass('pgwake.replica_format') is not null)")
 	if err != nil || !exists {
-		return false, err
+		return 0, err
 	}
 	version, err := ask[int](ctx, s, "select to_json(version) from pgwake.replica_format")
-	if err == nil && version != formatVersion {
+	if err == nil && version > formatVersion {
 		err = refuse("the replica is in format %d and this pgwake knows format %d; use the pgwake that wrote it, or a newer one",
 			version, formatVersion)
 	}
-	return true, err
+	return version, err
 }
 
 // advance moves the cursor, and fails the transaction if anyone else has.
-func (s *session) advance(book *ledger, name, stream string, seq uint64) {
-	s.queue(advanceSQL, name, stream, number(seq), book.Stream, number(book.Seq))
-	book.Stream, book.Seq = stream, seq
+func (s *session) advance(book *ledger, c claimant, seq uint64) error {
+	if book.format < formatVersion {
+		s.queue(script("install"))
+		book.format = formatVersion
+	}
+	book.Owner = new(c.current())
+	written, err := json.Marshal(book.Owner)
+	s.queue(advanceSQL, book.Key, c.env.Stream, number(seq), book.Stream, number(book.Seq), string(written))
+	book.Stream, book.Seq = c.env.Stream, seq
+	return err
 }
 
 // forgetGone strikes off the tables that someone dropped at the replica.
@@ -89,7 +106,7 @@ func (s *sink) save(t *table) error {
 	state, err := json.Marshal(t.State)
 	s.queue(`insert into pgwake.replica_tables (relation, name, table_id, state) values ($1::oid, $2, nullif($3, '')::bigint, $4)
 		on conflict (relation) do update set table_id = excluded.table_id, state = excluded.state`,
-		number(t.OID), s.env.Name, id, string(state))
+		number(t.OID), s.book.Key, id, string(state))
 	return err
 }
 
@@ -97,14 +114,14 @@ func (s *sink) saveType(row *typeRow) error {
 	state, err := json.Marshal(row.State)
 	s.queue(`insert into pgwake.replica_types (type, name, state) values ($1::oid, $2, $3)
 		on conflict (name, type) do update set state = excluded.state`,
-		number(row.OID), s.env.Name, string(state))
+		number(row.OID), s.book.Key, string(state))
 	return err
 }
 
 // takeOver makes an earlier stream's tables and types this one's to reuse.
 // Their numbers meant something only to that stream.
 func (s *sink) takeOver() error {
-	s.queue("update pgwake.replica_tables set table_id = null where name = $1", s.env.Name)
+	s.queue("update pgwake.replica_tables set table_id = null where name = $1", s.book.Key)
 	for _, row := range s.book.Types {
 		row.State.Source, row.State.Labels = 0, nil
 		if err := s.saveType(row); err != nil {

@@ -16,7 +16,7 @@ import (
 // replica reads back what a sink has written.
 type replica struct {
 	*session
-	env sinks.Env
+	self claimant
 	// seen is the ledger that Holdings last described.
 	seen ledger
 }
@@ -26,7 +26,7 @@ func (r *replica) Conn() *pgx.Conn { return r.conn }
 // Holdings leaves out a table that someone dropped at the replica, so that the
 // stream copies it as a new one.
 func (r *replica) Holdings(ctx context.Context) (holdings *sinks.Holdings, err error) {
-	if r.seen, err = r.readLedger(ctx, r.env.Name); err != nil || r.seen.Stream == "" {
+	if r.seen, err = r.readLedger(ctx, r.self); err != nil || r.seen.Stream == "" {
 		return nil, err
 	}
 	holdings = &sinks.Holdings{Seq: r.seen.Seq}
@@ -54,7 +54,9 @@ func (r *replica) Claim(ctx context.Context, seq uint64) error {
 		}
 	}
 	return explain(pg.Within(ctx, r.conn, pg.Write, func() error {
-		r.advance(&r.seen, r.env.Name, r.env.Stream, seq)
+		if err := r.advance(&r.seen, r.self, seq); err != nil {
+			return err
+		}
 		r.forgetGone(&r.seen)
 		_, err := r.send(ctx)
 		return err
@@ -68,16 +70,20 @@ func (r *replica) Relation(ctx context.Context, shape *event.Shape) (string, err
 		From  string     `json:"from"`
 		State tableState `json:"state"`
 	}
+	if r.seen.Stream == "" {
+		if _, err := r.Holdings(ctx); err != nil {
+			return "", err
+		}
+	}
 	var held *located
-	err := pg.Within(ctx, r.conn, pg.Read, func() error {
-		installed, err := r.installed(ctx)
-		if err != nil || !installed {
-			return err
+	err := pg.Within(ctx, r.conn, pg.Read, func() (err error) {
+		if r.seen.Stream == "" {
+			return nil
 		}
 		held, err = ask[*located](ctx, r.session, `
 			select json_build_object('from', concat(case c.relkind when 'r' then 'only ' end, t.relation), 'state', t.state::json)
 			from pgwake.replica_tables t join pg_class c on c.oid = t.relation
-			where t.name = $1 and t.table_id = $2`, r.env.Name, number(shape.Table))
+			where t.name = $1 and t.table_id = $2`, r.seen.Key, number(shape.Table))
 		return err
 	})
 	if err != nil {

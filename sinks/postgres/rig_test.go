@@ -46,6 +46,7 @@ func rigOn(t testing.TB, source, replica *pgtest.DB, setup string) *rig {
 		r.sourceConns++
 		return pg.Connect(ctx, r.source.URL, "test")
 	}}
+	r.env.Origin = func() pg.Origin { return pg.Origin{Identity: r.source.Name} }
 	t.Cleanup(r.close)
 	r.exec(setup)
 	return r

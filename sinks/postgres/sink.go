@@ -45,9 +45,10 @@ type sink struct {
 	*session
 	opts options
 	env  sinks.Env
+	self claimant
 	book ledger
 	// tables are this stream's by its number for them. byOID also has those that
-	// earlier streams of this name left.
+	// earlier streams left in its ledger.
 	tables map[uint32]*table
 	byOID  map[uint32]*table
 	// touched are the tables with changes that are not yet applied.
@@ -81,6 +82,10 @@ type sink struct {
 }
 
 func open(ctx context.Context, opts options, env sinks.Env) (*sink, error) {
+	self, err := newClaimant(ctx, opts, env)
+	if err != nil {
+		return nil, err
+	}
 	db, err := connect(ctx, opts.url)
 	if err != nil {
 		return nil, err
@@ -88,9 +93,9 @@ func open(ctx context.Context, opts options, env sinks.Env) (*sink, error) {
 	if env.Log == nil {
 		env.Log = zap.NewNop()
 	}
-	s := &sink{session: db, opts: opts, env: env}
+	s := &sink{session: db, opts: opts, env: env, self: self}
 	s.tables, s.byOID, s.warned = map[uint32]*table{}, map[uint32]*table{}, map[[3]string]bool{}
-	if s.book, err = db.readLedger(ctx, env.Name); err != nil {
+	if s.book, err = db.readLedger(ctx, self); err != nil {
 		db.Close()
 		return nil, err
 	}
@@ -220,14 +225,9 @@ func (s *sink) begin(ctx context.Context, seq uint64) error {
 		return err
 	}
 	s.began, s.announced, s.changed, s.about = time.Now(), 0, false, ""
-	if !s.book.installed {
-		s.queue(script("install"))
-		s.book.installed = true
-	}
 	inherits := s.book.Stream != s.env.Stream
-	s.advance(&s.book, s.env.Name, s.env.Stream, seq)
-	if s.prepared {
-		return nil
+	if err := s.advance(&s.book, s.self, seq); err != nil || s.prepared {
+		return err
 	}
 	s.prepared = true
 	s.forgetGone(&s.book)
@@ -255,7 +255,9 @@ func (s *sink) commit(ctx context.Context, seq uint64) error {
 	}
 	s.about = ""
 	if seq != s.book.Seq {
-		s.advance(&s.book, s.env.Name, s.env.Stream, seq)
+		if err := s.advance(&s.book, s.self, seq); err != nil {
+			return err
+		}
 	}
 	if err := s.exec(ctx, "commit"); err != nil {
 		return err

@@ -177,9 +177,9 @@ func TestStreamsShareADatabaseButNoTable(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	r := newRig(t, twoRows)
 	r.copy("t")
-	r.replica.Exec("update pgwake.replica_format set version = 2")
+	r.replica.Exec("update pgwake.replica_format set version = 3")
 	_, err := r.target().Open(t.Context(), r.env)
-	require.ErrorContains(t, err, "format 2")
+	require.ErrorContains(t, err, "format 3")
 }
 
 func TestThroughAPooler(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"pgwake/internal/pg"
 )
 
-// table is a replica table that the stream's name owns.
+// table is a replica table that the ledger lists.
 type table struct {
 	OID uint32 `json:"oid"`
 	// ID is nil for a table that an earlier stream left.

@@ -15,12 +15,14 @@ const maxName = 63
 
 // options are a sink's settings.
 type options struct {
-	url string
+	id, url string
 	// schemas maps the source's schemas to the replica's. The key "" stands
 	// for every schema that is not listed.
 	schemas map[string]string
 	// deletedAt names the column that marks deleted rows, if they are kept.
 	deletedAt string
+	// takeOver is the id of a stream whose copy this one is to go on with.
+	takeOver  string
 	adopt     bool
 	indexes   bool
 	sequences bool
@@ -43,11 +45,15 @@ func Target(spec sinks.Spec) (sinks.Target, error) {
 			return s, nil
 		},
 		Replica: func(ctx context.Context, env sinks.Env) (sinks.Replica, error) {
+			self, err := newClaimant(ctx, opts, env)
+			if err != nil {
+				return nil, err
+			}
 			db, err := connect(ctx, opts.url)
 			if err != nil {
 				return nil, err
 			}
-			return &replica{session: db, env: env}, nil
+			return &replica{session: db, self: self}, nil
 		},
 	}, nil
 }
@@ -57,7 +63,9 @@ var schemaPair = regexp.MustCompile(`^(?:("(?:[^"]|"")+"|[^":]+):)?("(?:[^"]|"")
 func readOptions(spec sinks.Spec) (options, error) {
 	read := spec.Read()
 	opts := options{
+		id:        spec.ID(),
 		url:       spec.URL,
+		takeOver:  read.String("take-over", ""),
 		schemas:   map[string]string{},
 		adopt:     read.Bool("adopt", false),
 		indexes:   read.Bool("indexes", false),

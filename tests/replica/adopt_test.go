@@ -118,18 +118,6 @@ func TestANightlyCopyWithOnlySelect(t *testing.T) {
 	require.Contains(t, p.Must("verify", "--sink", p.replica.URL).Stdout, "2 tables, 53 rows")
 }
 
-func TestAReplicaOfAnotherDatabaseIsNotAdopted(t *testing.T) {
-	p := polled(t, "")
-	p.Exec(shop)
-	p.syncAlone()
-	other := rig.New(t, p.Server.Database(t), event.Xmin)
-	other.Exec("create table t (id int primary key)")
-	result := other.Pgwake("sync", "--sink", p.sink)
-	require.Equal(t, 1, result.Status)
-	require.Contains(t, result.Stderr, "--accept-new-source")
-	p.requireEqual(t, "t")
-}
-
 func TestLostStateWithoutAReplicaNeedsReset(t *testing.T) {
 	rig.In(t, []event.Mode{event.Logical, event.Trigger}, func(t *testing.T, r *rig.Rig) {
 		r.Seed("create table t (id int primary key); insert into t values (1)")

@@ -1,4 +1,4 @@
--- Creates the sink's bookkeeping. The lock lets two streams start at once.
+-- Creates the sink's bookkeeping, or brings it to the present format. The lock lets two streams start at once.
 do $$
 begin
   perform pg_advisory_xact_lock(hashtext('pgwake replica'));
@@ -8,6 +8,7 @@ begin
 
   create table if not exists pgwake.replica_format as select 1 as version;
 
+  -- A row for each ledger. Its name is its stream's, with /2 and so on if that is taken.
   create table if not exists pgwake.replica_streams (
     name    text primary key,
     stream  text not null,
@@ -31,5 +32,14 @@ begin
     state text not null,
     primary key (name, type)
   );
+
+  if (select version from pgwake.replica_format) = 1 then
+    alter table pgwake.replica_streams
+      -- Who writes the copy, as JSON; null until its stream next does.
+      add owner text,
+      -- The rules by which the stream withholds tables, rows and columns.
+      add withheld text;
+    update pgwake.replica_format set version = 2;
+  end if;
 end
 $$
