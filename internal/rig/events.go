@@ -3,6 +3,7 @@ package rig
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -74,34 +75,52 @@ const validated = 200
 
 // NewEvents returns the whole lines that the file has gained. It holds them to
 // the JSON Schema and to the rules of order, and applies them to Replayed.
-func (r *Rig) NewEvents() (events Events) {
+func (r *Rig) NewEvents() Events {
 	r.T.Helper()
+	events, err := r.ReadEvents()
+	require.NoError(r.T, err)
+	return events
+}
+
+// ReadEvents is NewEvents for a caller that reports failures itself.
+func (r *Rig) ReadEvents() (events Events, err error) {
 	file, err := os.Open(r.File())
 	if os.IsNotExist(err) {
-		return nil
+		return nil, nil
 	}
-	require.NoError(r.T, err)
+	if err != nil {
+		return nil, err
+	}
 	defer file.Close()
 	text, err := io.ReadAll(io.NewSectionReader(file, r.offset, 1<<40))
-	require.NoError(r.T, err)
+	if err != nil {
+		return nil, err
+	}
 	text = text[:bytes.LastIndexByte(text, '\n')+1]
 	r.offset += int64(len(text))
 	for line := range bytes.Lines(text) {
 		var e event.Event
-		if err := json.Unmarshal(line, &e); err != nil {
-			r.T.Fatalf("%v: %s", err, line)
+		err := json.Unmarshal(line, &e)
+		if err == nil && len(events) < validated {
+			err = validate(line)
 		}
-		if len(events) < validated {
-			document, err := jsonschema.UnmarshalJSON(bytes.NewReader(line))
-			require.NoError(r.T, err)
-			require.NoError(r.T, schema().Validate(document), string(line))
+		if err == nil {
+			err = r.apply(e)
 		}
-		if err := r.apply(e); err != nil {
-			r.T.Fatalf("%v: %s", err, line)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %s", err, line)
 		}
 		events = append(events, e)
 	}
-	return events
+	return events, nil
+}
+
+func validate(line []byte) error {
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(line))
+	if err != nil {
+		return err
+	}
+	return schema().Validate(document)
 }
 
 // AwaitEvents waits for a running stream to give at least n new events other

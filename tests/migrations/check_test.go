@@ -1,0 +1,178 @@
+package migrations_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
+
+	"pgwake/event"
+	"pgwake/internal/rig"
+)
+
+// checker holds a stream to its source.
+type checker struct {
+	rig             *rig.Rig
+	source, replica *pgx.Conn
+	stream          stream
+}
+
+func newChecker(r *rig.Rig, source *pgx.Conn, keepRunning bool) *checker {
+	replica := r.Server.Database(r.T)
+	r.Flags = append(maskFlags(), "--sink", "replica="+replica.URL)
+	r.Env = []string{"PGWAKE_MASK_KEY=" + maskKey}
+	c := &checker{rig: r, source: source, replica: replica.Connect(), stream: &stopped{rig: r}}
+	if keepRunning {
+		c.stream = &running{rig: r, source: source, replica: c.replica}
+	}
+	// Give way to the sink's DDL before Postgres would call it a deadlock.
+	_, err := c.replica.Exec(r.T.Context(), "set lock_timeout = '300ms'")
+	require.NoError(r.T, err)
+	return c
+}
+
+// check lets the stream catch up, and returns the first leak or difference.
+func (c *checker) check(tables []*table) error {
+	if c.rig.Mode == event.Trigger {
+		// The queue must be searched before the stream empties it.
+		if err := c.searchTables(c.source, "relnamespace <> 'public'::regnamespace", hiddenMarker); err != nil {
+			return fmt.Errorf("the queue: %w", err)
+		}
+	}
+	want, err := c.readRows(c.source, tables, (*table).ownRows)
+	if err != nil {
+		return err
+	}
+	for _, t := range tables {
+		for _, row := range want[t.Name] {
+			maskRow(t, row)
+		}
+	}
+	return c.stream.catchUp(func() error {
+		if err := c.searchOutput(); err != nil {
+			return err
+		}
+		if err := c.compareReplay(tables, want); err != nil {
+			return err
+		}
+		return c.compareReplica(tables, want)
+	})
+}
+
+// finish stops the stream, and searches what it leaves behind.
+func (c *checker) finish() error {
+	status := c.rig.Pgwake("status", "--json")
+	if err := c.stream.stop(); err != nil {
+		return err
+	}
+	return cmp.Or(search("the status", []byte(status.Stdout+status.Stderr)), c.searchOutput())
+}
+
+// row is a row as JSON has it, with numbers as json.Number.
+type row map[string]any
+
+func parseRow(text string) (r row, err error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	err = decoder.Decode(&r)
+	return r, err
+}
+
+// readRows reads all tables in one query, with the values that events would have.
+func (c *checker) readRows(conn *pgx.Conn, tables []*table, from func(*table) string) (map[string][]row, error) {
+	var selects []string
+	for i, t := range tables {
+		selects = append(selects, fmt.Sprintf("select %d, to_json(x.*)::text from %s x", i, from(t)))
+	}
+	found := map[string][]row{}
+	var position int
+	var text string
+	rows, _ := conn.Query(c.rig.T.Context(), strings.Join(selects, " union all "), pgx.QueryExecModeSimpleProtocol)
+	_, err := pgx.ForEachRow(rows, []any{&position, &text}, func() error {
+		t := tables[position]
+		r, err := parseRow(text)
+		for _, column := range filter(t.Columns, isNumeric) {
+			if number, ok := r[column.Name].(json.Number); ok {
+				r[column.Name] = number.String()
+			}
+		}
+		found[t.Name] = append(found[t.Name], r)
+		return err
+	})
+	return found, err
+}
+
+func (c *checker) compareReplay(tables []*table, want map[string][]row) error {
+	for _, t := range tables {
+		var got []row
+		for _, text := range c.rig.Replayed("public." + t.Name) {
+			r, err := parseRow(text)
+			if err != nil {
+				return err
+			}
+			got = append(got, r)
+		}
+		if err := difference("the replay's rows of "+t.Name, spell(want[t.Name]), spell(got)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *checker) compareReplica(tables []*table, want map[string][]row) error {
+	var copied schema
+	if err := copied.read(c.rig.T.Context(), c.replica); err != nil {
+		return fmt.Errorf("reading the replica: %w", err)
+	}
+	for _, t := range tables {
+		i := slices.IndexFunc(copied.Tables, func(other *table) bool { return other.Name == t.Name })
+		if i < 0 {
+			return fmt.Errorf("the replica lacks the table %s", t.Name)
+		}
+		if err := difference("the replica's columns of "+t.Name, sentColumns(t), sentColumns(copied.Tables[i])); err != nil {
+			return err
+		}
+	}
+	got, err := c.readRows(c.replica, tables, func(t *table) string { return t.Name })
+	if err != nil {
+		return fmt.Errorf("reading the replica: %w", err)
+	}
+	for _, t := range tables {
+		if err := difference("the replica's rows of "+t.Name, spell(want[t.Name]), spell(got[t.Name])); err != nil {
+			return err
+		}
+	}
+	// Copies of dropped tables and the sink's own records count too.
+	if err := c.searchTables(c.replica, "true", marker); err != nil {
+		return fmt.Errorf("the replica: %w", err)
+	}
+	return nil
+}
+
+func spell(rows []row) []string {
+	return each(rows, func(r row) string {
+		text, _ := json.Marshal(r) // it was read from JSON
+		return string(text)
+	})
+}
+
+// difference compares multisets, and gives the first line that each side alone has.
+func difference(what string, want, got []string) error {
+	var missing []string
+	extra := slices.Sorted(slices.Values(got))
+	for _, line := range slices.Sorted(slices.Values(want)) {
+		if i := slices.Index(extra, line); i >= 0 {
+			extra = slices.Delete(extra, i, i+1)
+		} else {
+			missing = append(missing, line)
+		}
+	}
+	if len(missing)+len(extra) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s differ: %d missing, %d extra\nmissing: %s\nextra:   %s", what, len(missing), len(extra), cmp.Or(missing...), cmp.Or(extra...))
+}
