@@ -22,6 +22,7 @@ select json_build_object(
   'Publication', (
     select json_build_object(
       'Owned', pg_has_role(pubowner, 'usage'),
+      'Generated', to_jsonb(p) ->> 'pubgencols' = 's',
       -- Row filters, column lists and schemas came with version 15.
       'Exact', pubinsert and pubupdate and pubdelete and pubtruncate and not puballtables and not pubviaroot
         and not exists (

@@ -97,7 +97,9 @@ type Facts struct {
 
 // Publication describes a publication that has the stream's name.
 type Publication struct {
-	Owned bool
+	// Generated says that it publishes stored generated columns.
+	Generated bool
+	Owned     bool
 	// Exact says that it publishes every change of the leaves that it lists,
 	// whole and under their own names.
 	Exact bool

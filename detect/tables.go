@@ -17,27 +17,21 @@ func Unreadable(t *catalog.Table, role string, excluded []int16) *Blocker {
 		return b
 	}
 
+	if t.Keeper != "" {
+		return &Blocker{Why: fmt.Sprintf("the extension %s keeps the rows of %s in other tables, where pgwake would not see them change", t.Keeper, t),
+			Fix: fmt.Sprintf("leave %s out with --exclude-table", t)}
+	}
 	// All that is missing is named at once, so that one round of fixes is enough.
 	var causes, statements []string
 	if !t.Usable {
 		causes = append(causes, fmt.Sprintf("role %s may not use schema %s", role, t.Schema))
 		statements = append(statements, grant("USAGE", "SCHEMA "+pg.Ident(t.Schema), role))
 	}
-	var closed []string
-	for _, c := range t.Columns {
-		if !c.Readable && !slices.Contains(excluded, c.Attnum) {
-			closed = append(closed, c.Name)
-		}
-	}
 	if !t.Selectable {
-		cause := fmt.Sprintf("role %s may not read %s", role, t)
-		if len(closed) == 0 && len(t.Columns) > 0 {
-			cause = fmt.Sprintf("role %s has only column grants on %s, which allow neither locking it nor reading xmin", role, t)
-		} else if slices.ContainsFunc(t.Columns, func(c catalog.Column) bool { return c.Readable }) {
-			cause = fmt.Sprintf("role %s has only column grants on %s, and none on %s", role, t, some(closed))
+		if cause, statement := missingSelect(t, role, excluded); cause != "" {
+			causes = append(causes, cause)
+			statements = append(statements, statement)
 		}
-		causes = append(causes, cause)
-		statements = append(statements, grant("SELECT", t.Ident(), role))
 	}
 	if t.RowSecurity {
 		causes = append(causes, fmt.Sprintf("row-level security may hide rows of %s from role %s", t, role))
@@ -51,6 +45,33 @@ func Unreadable(t *catalog.Table, role string, excluded []int16) *Blocker {
 		return nil
 	}
 	return mend(strings.Join(causes, ", and "), statements...)
+}
+
+// missingSelect says what a role without SELECT on the whole table lacks, if anything.
+func missingSelect(t *catalog.Table, role string, excluded []int16) (cause, statement string) {
+	if !slices.ContainsFunc(t.Columns, func(c catalog.Column) bool { return c.Readable }) {
+		return fmt.Sprintf("role %s may not read %s", role, t), grant("SELECT", t.Ident(), role)
+	}
+	var closed, quoted []string
+	for _, c := range t.Columns {
+		if !c.Readable && !slices.Contains(excluded, c.Attnum) {
+			closed = append(closed, c.Name)
+			quoted = append(quoted, pg.Ident(c.Name))
+		}
+	}
+	var lacks []string
+	if len(closed) > 0 {
+		lacks = append(lacks, some(closed)+" (which --exclude-column or --column can leave out)")
+	}
+	if !t.SystemReadable {
+		lacks = append(lacks, "xmin, ctid and tableoid")
+		quoted = append(quoted, "xmin, ctid, tableoid")
+	}
+	if len(lacks) == 0 {
+		return "", ""
+	}
+	return fmt.Sprintf("role %s has only column grants on %s, and none on %s", role, t, strings.Join(lacks, ", nor on ")),
+		grant("SELECT ("+strings.Join(quoted, ", ")+")", t.Ident(), role)
 }
 
 func foreign(t *catalog.Table) *Blocker {
@@ -93,6 +114,9 @@ func (f *Facts) unfit(mode event.Mode, t *catalog.Table) *Blocker {
 			return &Blocker{Why: fmt.Sprintf("key column %s of %s is generated", c.Name, t), Fix: "use --mode trigger"}
 		}
 	}
+	if b := f.irreproducible(t); b != nil {
+		return b
+	}
 	if f.Plugin == wal2json {
 		for _, c := range t.Columns {
 			if base := c.Type.Underlying(); base.Schema == "pg_catalog" && slices.Contains([]string{"float4", "float8", "numeric"}, base.Name) {
@@ -102,6 +126,23 @@ func (f *Facts) unfit(mode event.Mode, t *catalog.Table) *Blocker {
 		}
 	}
 	return eachLeaf(t, func(l *catalog.Leaf) *Blocker { return f.undecodable(t, l) })
+}
+
+// irreproducible returns why a generated value could be neither decoded nor worked out again.
+func (f *Facts) irreproducible(t *catalog.Table) *Blocker {
+	i := slices.IndexFunc(t.Columns, func(c catalog.Column) bool { return c.Irreproducible })
+	if i < 0 || f.Plugin == wal2json { // that plugin gives every stored column
+		return nil
+	}
+	why := fmt.Sprintf("generated column %s of %s depends on a function that can be replaced, or on the writer's settings, and its values are not published",
+		t.Columns[i].Name, t)
+	switch p := f.Publication; {
+	case f.Version < 180000:
+		return &Blocker{Why: why, Fix: "use --mode trigger, or Postgres 18"}
+	case p != nil && !p.Generated && (!p.Owned || f.Standby):
+		return mend(why, fmt.Sprintf("ALTER PUBLICATION %s SET (publish_generated_columns = stored);", pg.Ident(f.Names.Publication)))
+	}
+	return nil
 }
 
 // undecodable returns why publishing the leaf would lose changes, garble them,

@@ -14,6 +14,25 @@ with recursive roots as (
 ), indexes as not materialized (
   select i.*, (i.indkey::int2[])[0:i.indnkeyatts - 1] as attnums from pg_index i
   where i.indisunique and i.indisvalid and i.indpred is null and i.indexprs is null
+), unproven as (
+  -- From version 18 a column can be NOT NULL NOT VALID, and still hold NULLs.
+  select conrelid, conkey[1] as attnum from pg_constraint where contype = 'n' and not convalidated
+), generated as not materialized (
+  -- What generation expressions depend on. Before version 15 that is recorded for the column.
+  select a.attrelid, a.attnum,
+    array_agg(distinct d.refobjsubid) filter (where input.attnum <> a.attnum) as inputs,
+    a.attgenerated = 's' and bool_or(
+      d.refclassid in ('pg_proc'::regclass, 'pg_operator'::regclass, 'pg_ts_config'::regclass, 'pg_ts_dict'::regclass) and d.refobjid >= 16384
+        and not exists (select from pg_depend where (classid, objid, deptype) = (d.refclassid, d.refobjid, 'e'))
+      or input.atttypid in ('float4'::regtype, 'float8'::regtype, 'bytea'::regtype) and input.attnum <> a.attnum
+        and e.adbin::text like '%COERCEVIAIO%') as irreproducible
+  from pg_attrdef e join pg_attribute a on (a.attrelid, a.attnum) = (e.adrelid, e.adnum) and a.attgenerated <> ''
+  cross join lateral (
+    select * from pg_depend where (classid, objid) = ('pg_attrdef'::regclass, e.oid)
+    union all select * from pg_depend where (classid, objid, objsubid) = ('pg_class'::regclass, a.attrelid, a.attnum)) d
+  left join pg_attribute input on d.refclassid = 'pg_class'::regclass and d.refobjid = a.attrelid
+    and (input.attrelid, input.attnum) = (d.refobjid, d.refobjsubid) and input.attnum > 0
+  group by a.attrelid, a.attnum, a.attgenerated
 ), leaves as (
   select t.root, array_agg(c.oid) as oids, json_agg(json_build_object(
     'oid', c.oid::int8, 'schema', n.nspname, 'name', c.relname, 'kind', c.relkind,
@@ -44,12 +63,22 @@ select json_build_object(
                             or d.classid = 'pg_namespace'::regclass and d.objid = c.relnamespace)),
   'usable', has_schema_privilege(c.relnamespace, 'USAGE'), 'row_security', c.relrowsecurity and row_security_active(c.oid),
   'selectable', has_table_privilege(c.oid, 'SELECT'), 'populated', c.relispopulated, 'leaves', l.list,
+  'system_readable', has_column_privilege(c.oid, 'xmin', 'SELECT') and has_column_privilege(c.oid, 'ctid', 'SELECT')
+    and has_column_privilege(c.oid, 'tableoid', 'SELECT'),
+  'parents', array(
+    select inhparent::int8 from pg_inherits where inhrelid = c.oid
+    union select d.refobjid::int8 from pg_rewrite w join pg_depend d on (d.classid, d.objid) = ('pg_rewrite'::regclass, w.oid)
+    where c.relkind = 'm' and w.ev_class = c.oid and d.refclassid = 'pg_class'::regclass and d.refobjid <> c.oid),
+  'citus', to_regclass('pg_catalog.pg_dist_partition') is not null,
   'stamp', {{.Stamp}},
   'columns', (
     select json_agg(json_build_object(
       'attnum', a.attnum, 'name', a.attname, 'sql', format_type(a.atttypid, a.atttypmod), 'type_oid', a.atttypid::int8,
       'collation', (select a.attcollation::regcollation::text from pg_type where oid = a.atttypid and typcollation <> a.attcollation),
-      'not_null', a.attnotnull, 'virtual', a.attgenerated = 'v', 'version', a.xmin::text,
+      'not_null', a.attnotnull and (a.attrelid, a.attnum) not in (select * from unproven),
+      'inputs', case when a.attgenerated <> '' then (select inputs from generated g where (g.attrelid, g.attnum) = (a.attrelid, a.attnum)) end,
+      'irreproducible', case when a.attgenerated <> '' then (select irreproducible from generated g where (g.attrelid, g.attnum) = (a.attrelid, a.attnum)) end,
+      'virtual', a.attgenerated = 'v', 'version', a.xmin::text,
       'generated', case when a.attgenerated <> '' then
         (select pg_get_expr(adbin, adrelid) from pg_attrdef where adrelid = a.attrelid and adnum = a.attnum) end,
       'readable', has_column_privilege(c.oid, a.attnum, 'SELECT'),
@@ -62,6 +91,7 @@ left join lateral (
   select i.attnums, i.indimmediate from indexes i
   where i.indrelid = c.oid
     and not exists (select from pg_attribute where attrelid = c.oid and attnum = any(i.attnums) and not attnotnull)
+    and not exists (select from unproven where conrelid = c.oid and attnum = any(i.attnums))
   order by i.indisprimary desc, i.indisreplident desc, i.indimmediate desc, i.indnkeyatts, i.attnums limit 1
 ) k on true
 order by c.nspname, c.relname

@@ -66,7 +66,7 @@ func (a *app) examine(ctx context.Context, name string) (*detect.Report, []*cata
 	request := detect.Request{Source: a.config.Source, Name: cmp.Or(name, engine.DefaultName), Plugin: a.config.Plugin, Excluded: map[uint32][]int16{}}
 	for _, choice := range choices {
 		request.Tables = append(request.Tables, choice.Table)
-		request.Excluded[choice.OID] = choice.Excluded()
+		request.Excluded[choice.OID] = choice.Hidden()
 	}
 	facts, err := detect.Probe(ctx, conn, request)
 	if err != nil {
@@ -79,8 +79,12 @@ func (a *app) examine(ctx context.Context, name string) (*detect.Report, []*cata
 func (a *app) choose(ctx context.Context, conn *pgx.Conn) (choices []catalog.Choice, err error) {
 	err = pg.Within(ctx, conn, pg.Read, func() error {
 		tables, err := catalog.Read(ctx, conn)
+		if err != nil {
+			return err
+		}
+		resolution, err := a.config.Selection.Resolve("", tables, catalog.Memory{})
 		if err == nil {
-			choices, err = a.config.Selection.Resolve(tables, catalog.Memory{Matched: map[string]bool{}})
+			choices = resolution.Choices
 		}
 		return err
 	})

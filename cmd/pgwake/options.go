@@ -22,7 +22,7 @@ func (a *app) options(specs []sinks.Spec) (engine.Options, error) {
 	options := engine.Options{
 		Source: c.Source, StateDir: c.State, Name: c.Name, MaskKey: c.MaskKey,
 		NoSnapshot: c.NoSnapshot, Interval: c.Interval,
-		FailOnGap: c.OnGap == "fail", AcceptNewSource: c.AcceptNewSource, Reset: c.Reset,
+		FailOnGap: c.OnGap == "fail", AcceptNewSource: c.AcceptNewSource, AcceptWider: c.AcceptWider, Reset: c.Reset,
 		Plugin: c.Plugin, TemporarySlot: c.Slot == "temporary", ReconnectEvery: c.ReconnectEvery,
 		MaxWAL: c.MaxWAL, MaxQueue: c.MaxQueue, MaxLog: c.MaxLog, Retain: c.Retain, RetryFor: c.RetryFor,
 		Log: a.log,

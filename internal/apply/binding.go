@@ -64,12 +64,15 @@ func newBinding(relation *modes.Relation, t *track.Table) *binding {
 		places[column.Name] = i
 	}
 	var derived []int
+	filtered := t.FilterInputs()
 	for _, name := range b.leaf.Columns {
 		place := places[name]
 		column := &t.Source.Columns[place]
 		omitted := column.Generated != "" && relation.Names != nil && !slices.Contains(relation.Names, name)
-		if omitted || column.Virtual {
+		wanted := !slices.Contains(t.Hidden, column.Attnum) || slices.Contains(filtered, column.Attnum)
+		if wanted && (omitted || column.Virtual) {
 			derived = append(derived, place)
+			b.fits = b.fits && !column.Irreproducible
 		}
 		if omitted {
 			continue

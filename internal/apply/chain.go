@@ -52,7 +52,7 @@ func (a *Applier) apply(r *row) error {
 		s.old = s.new
 	}
 
-	if s.old != nil && t.Filter != "" && !s.whole {
+	if s.old != nil && t.Filter != "" && (!s.whole || t.Drifts) {
 		// The index holds just the rows that passed the filter.
 		was, err := t.Rows.Lookup(s.old.Key)
 		if err != nil {

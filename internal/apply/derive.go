@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgwake/event"
+	"pgwake/internal/catalog"
 	"pgwake/internal/pg"
 	"pgwake/internal/track"
 )
@@ -24,34 +25,43 @@ type derivation struct {
 
 func newDerivation(t *track.Table, outputs []int) *derivation {
 	d := &derivation{outputs: outputs}
-	columns, expressions := t.Source.Columns, t.Filter
-	var generated, results []string
+	needed := t.FilterInputs()
+	results := []string{"(" + cmp.Or(t.Filter, "true") + ") is true"}
 	for _, place := range outputs {
-		column := columns[place]
-		expressions += " " + column.Generated
-		generated = append(generated, fmt.Sprintf(", (%s)::%s as %s", column.Generated, column.SQL, pg.Ident(column.Name)))
-		results = append(results, ", "+pg.Ident(column.Name))
+		needed = append(needed, t.Source.Columns[place].Inputs...)
+		results = append(results, pg.Ident(t.Source.Columns[place].Name))
 	}
 	// $1 is the number of rows, and the other parameters a column each.
-	arrays, aliases, casts := []string{"generate_series(1, $1::int)"}, []string{"n"}, []string{"n as pgwake_n"}
-	for place, column := range columns {
-		if slices.Contains(outputs, place) || !track.Mentions(expressions, column.Name) {
-			continue
+	arrays, aliases := []string{"generate_series(1, $1::int)"}, []string{"pgwake_0"}
+	// row has the columns in the table's order and nothing else, for a filter on the whole of it.
+	var casts, row []string
+	for place, column := range t.Source.Columns {
+		name := pg.Ident(column.Name)
+		switch {
+		case slices.Contains(outputs, place):
+			row = append(row, cast("("+column.Generated+")", column))
+		case slices.Contains(needed, column.Attnum):
+			d.inputs = append(d.inputs, place)
+			alias := fmt.Sprint("pgwake_", len(d.inputs))
+			arrays = append(arrays, fmt.Sprintf("unnest($%d::text[])", len(d.inputs)+1))
+			aliases = append(aliases, alias)
+			casts = append(casts, cast(alias, column))
+			row = append(row, name)
 		}
-		d.inputs = append(d.inputs, place)
-		n := len(d.inputs)
-		cast := fmt.Sprintf("c%d::%s", n, column.SQL)
-		if column.Collation != "" {
-			cast += " collate " + column.Collation
-		}
-		arrays, aliases = append(arrays, fmt.Sprintf("unnest($%d::text[])", n+1)), append(aliases, fmt.Sprintf("c%d", n))
-		casts = append(casts, cast+" as "+pg.Ident(column.Name))
 	}
-	d.query = fmt.Sprintf(`select (%s) is true %s
-		from (select * %s from (select %s from rows from (%s) given(%s)) typed) as %s order by pgwake_n`,
-		cmp.Or(t.Filter, "true"), strings.Join(results, ""), strings.Join(generated, ""),
-		strings.Join(casts, ", "), strings.Join(arrays, ", "), strings.Join(aliases, ", "), pg.Ident(t.Source.Name))
+	d.query = fmt.Sprintf("select %s from rows from (%s) pgwake_given(%s), lateral (select %s from (select %s) typed) as %s order by pgwake_0",
+		strings.Join(results, ", "), strings.Join(arrays, ", "), strings.Join(aliases, ", "),
+		strings.Join(row, ", "), strings.Join(casts, ", "), pg.Ident(t.Source.Name))
 	return d
+}
+
+// cast gives an expression the type, collation and name of a column.
+func cast(expression string, column catalog.Column) string {
+	expression += "::" + column.SQL
+	if column.Collation != "" {
+		expression += " collate " + column.Collation
+	}
+	return expression + " as " + pg.Ident(column.Name)
 }
 
 // version is one row's values and where to note whether it passes.
@@ -78,7 +88,7 @@ func (d *derivation) run(ctx context.Context, conn *pgx.Conn, versions []version
 				versions[i].values[place] = values[j+1]
 			}
 		}
-		return result.Err
+		return pg.Discreet(result.Err)
 	})
 }
 

@@ -1,322 +1,208 @@
 package catalog
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
-	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Choice is a table that the Selection takes, with what it says of that table.
 type Choice struct {
 	*Table
-	// Pattern is the entry of Selection.Tables that took it, or "" for the default.
-	Pattern string
-	// Rules are the column rules whose table matches. The column may not exist.
-	Rules []ColumnRule
+	// Treatments has, by attnum, the columns that are not sent as they are.
+	Treatments map[int16]Treatment
+	// HiddenNames are names under which a new column would be excluded or redacted.
+	HiddenNames []string
 	// Filter is the SQL condition on its rows, or "".
 	Filter string
-	// filterEntries are the entries that make up Filter.
-	filterEntries []string
 }
 
-// Treatment is what a ColumnRule does to a column.
-type Treatment string
-
-// The treatments, weakest first.
-const (
-	Hash    Treatment = "hash"
-	Redact  Treatment = "redact"
-	Exclude Treatment = "exclude"
-)
-
-// ColumnRule is one --exclude-column, --redact or --hash.
-type ColumnRule struct {
-	Treatment Treatment
-	// Text is the rule as the user wrote it.
-	Text   string
-	table  Pattern
-	column *word
-}
-
-// Matches reports whether the rule names this column.
-func (r ColumnRule) Matches(column string) bool { return r.column.loose.MatchString(column) }
-
-// Column is the column's name as the rule has it.
-func (r ColumnRule) Column() string { return r.column.plain }
-
-// Memory is what a stream recalls of its Selection, so that a table or column
-// that was renamed or dropped since is not taken for a misspelling.
-type Memory struct {
-	// Matched holds the entries of the Selection that have matched something.
-	Matched map[string]bool
-	// Followed holds, by OID, the entries that applied to each table.
-	Followed map[uint32][]string
-}
-
-// Choose returns the tables that the selection takes.
-func (s Selection) Choose(tables []*Table) ([]*Table, error) {
-	choices, err := s.Resolve(tables, Memory{Matched: map[string]bool{}})
-	chosen := make([]*Table, len(choices))
-	for i, choice := range choices {
-		chosen[i] = choice.Table
-	}
-	return chosen, err
-}
-
-// entryOf names an entry of a Selection in a Memory.
-func entryOf(flag, text string) string { return "--" + flag + " " + text }
-
-// Excluded returns the attnums of the columns that --exclude-column names.
-func (c Choice) Excluded() (attnums []int16) {
+// Hidden returns the attnums of the columns whose values no event depends on.
+func (c Choice) Hidden() (attnums []int16) {
 	for _, column := range c.Columns {
-		if slices.ContainsFunc(c.Rules, func(rule ColumnRule) bool { return rule.Treatment == Exclude && rule.Matches(column.Name) }) {
+		if c.Treatments[column.Attnum].hides() {
 			attnums = append(attnums, column.Attnum)
 		}
 	}
 	return attnums
 }
 
-// Entries lists the entries that apply to the choice, for Memory.Followed.
-func (c Choice) Entries() []string {
-	entries := append([]string{entryOf("table", c.Pattern)}, c.filterEntries...)
-	for _, rule := range c.Rules {
-		entries = append(entries, rule.Entry())
-	}
-	return entries
+// Resolution is a Selection applied to a database's tables.
+type Resolution struct {
+	Choices []Choice
+	// Memory is for the next Resolve.
+	Memory Memory
+	// Notices say what has newly come under an entry that does not name it.
+	Notices []string
+
+	subjects []*subject
 }
 
-// Entry names the rule in a Memory.
-func (r ColumnRule) Entry() string {
-	if r.Treatment == Exclude {
-		return entryOf("exclude-column", r.Text)
+// Choose returns the tables that the selection takes.
+func (s Selection) Choose(tables []*Table) ([]*Table, error) {
+	resolution, err := s.Resolve("", tables, Memory{})
+	if err != nil {
+		return nil, err
 	}
-	return entryOf(string(r.Treatment), r.Text)
+	chosen := make([]*Table, len(resolution.Choices))
+	for i, choice := range resolution.Choices {
+		chosen[i] = choice.Table
+	}
+	return chosen, nil
 }
 
-// Resolve applies the selection to tables, and adds to memory.Matched.
-func (s Selection) Resolve(tables []*Table, memory Memory) ([]Choice, error) {
-	r := resolver{tables, memory}
-	taken := map[*Table]*Choice{}
-	for _, table := range tables {
-		if len(s.Tables) == 0 && table.ordinary() {
-			taken[table] = &Choice{Table: table}
-		}
+// Resolve applies the selection to the tables of the database source.
+func (s Selection) Resolve(source string, tables []*Table, memory Memory) (*Resolution, error) {
+	r := newResolver(source, tables, memory)
+	for _, subject := range r.subjects {
+		subject.taken = len(s.Tables) == 0 && subject.ordinary()
 	}
-	for _, text := range s.Tables {
-		if err := r.take(text, taken); err != nil {
-			return nil, err
-		}
-	}
-	for _, text := range s.ExcludeTables {
-		matches, err := r.matchText(entryOf("exclude-table", text), text)
-		if err != nil {
-			return nil, err
-		}
-		for _, table := range matches {
-			delete(taken, table)
-		}
-	}
-	for _, set := range []struct {
-		treatment Treatment
-		texts     []string
-	}{{Hash, s.Hash}, {Redact, s.Redact}, {Exclude, s.ExcludeColumns}} {
-		for _, text := range set.texts {
-			if err := r.addRule(ColumnRule{Treatment: set.treatment, Text: text}, taken); err != nil {
+	for _, step := range []struct {
+		texts []string
+		apply func(text string) error
+	}{{s.Tables, r.take}, {s.ExcludeTables, r.exclude}, {s.Filters, r.filter}} {
+		for _, text := range step.texts {
+			if err := step.apply(text); err != nil {
 				return nil, err
 			}
 		}
 	}
-	for _, text := range s.Filters {
-		if err := r.addFilter(text, taken); err != nil {
-			return nil, err
-		}
+	if err := r.applyColumnRules(s); err != nil {
+		return nil, err
 	}
-	var choices []Choice
-	for _, table := range tables {
-		if choice := taken[table]; choice != nil {
-			choices = append(choices, *choice)
-		}
-	}
-	return choices, nil
-}
-
-// Expect returns an error unless a pattern matches one of choices, or has matched before.
-func (m Memory) Expect(entry, pattern string, choices []Choice) error {
-	r := resolver{Memory: m}
-	for _, choice := range choices {
-		r.tables = append(r.tables, choice.Table)
-	}
-	_, err := r.matchText(entry, pattern)
-	return err
+	return r.conclude(s, source)
 }
 
 // ordinary tables are taken by default and by wildcards; others must be named.
 func (t *Table) ordinary() bool { return t.Extension == "" && (t.Kind == "r" || t.Kind == "p") }
 
 type resolver struct {
-	tables []*Table
-	Memory
+	matcher
+	// past is the memory that it was given.
+	past     Memory
+	subjects []*subject
+	byOID    map[uint32]*subject
+	rules    []columnRule
 }
 
-func (r resolver) take(text string, taken map[*Table]*Choice) error {
-	entry := entryOf("table", text)
-	pattern, err := ParsePattern(text)
-	if err != nil {
-		return fmt.Errorf("--table: %w", err)
+func newResolver(source string, tables []*Table, past Memory) *resolver {
+	r := &resolver{matcher: matcher{tables: tables, matched: map[string]bool{}}, past: past, byOID: map[uint32]*subject{}}
+	maps.Copy(r.matched, past.Matched)
+	traces := indexTraces(past.Traces, past.Source == source)
+	for _, table := range tables {
+		subject := traces.subjectFor(table)
+		r.subjects = append(r.subjects, subject)
+		r.byOID[table.OID] = subject
 	}
-	matches, err := r.match(entry, pattern)
+	return r
+}
+
+func (r *resolver) take(text string) error {
+	entry := entryOf("table", text)
+	pattern, matches, err := r.matchText(entry, text)
+	if err == nil && !pattern.wild() {
+		matches, err = narrow(entry, pattern, matches)
+	}
 	if err != nil {
 		return err
 	}
-	if !pattern.wild() {
-		if matches, err = narrow(entry, pattern, matches); err != nil {
-			return err
+	// A renamed table is followed, unless another has taken over its name.
+	follow := len(matches) == 0 || pattern.wild()
+	for _, subject := range r.subjects {
+		if follow && subject.had(entry) {
+			matches = append(matches, subject.Table)
 		}
 	}
-	// A renamed table is followed, unless another has taken over its name.
-	if len(matches) == 0 || pattern.wild() {
-		matches = append(matches, r.followed(entry)...)
-	}
 	for _, table := range matches {
-		if taken[table] == nil && (table.ordinary() || !pattern.wild()) {
-			taken[table] = &Choice{Table: table, Pattern: text}
+		if subject := r.byOID[table.OID]; table.ordinary() || !pattern.wild() {
+			subject.taken = true
+			subject.named = subject.named || !follow
+			subject.bear(entry)
 		}
 	}
 	return nil
 }
 
-// narrow picks the one table that a plain name means: as Postgres would read it.
-func narrow(entry string, pattern Pattern, matches []*Table) ([]*Table, error) {
-	for _, prefer := range []func(*Table) bool{
-		func(t *Table) bool { return pattern.matchStrictly(t.Schema, t.Name) },
-		func(t *Table) bool { return t.Schema == "public" },
-	} {
-		if slices.ContainsFunc(matches, prefer) {
-			matches = slices.DeleteFunc(matches, func(t *Table) bool { return !prefer(t) })
-		}
-	}
-	if len(matches) > 1 {
-		return nil, fmt.Errorf("%s could mean %s or %s; name one in full, or use * for all",
-			entry, spell(matches[0].Schema, matches[0].Name), spell(matches[1].Schema, matches[1].Name))
-	}
-	return matches, nil
-}
-
-func (r resolver) followed(entry string) (tables []*Table) {
-	for _, table := range r.tables {
-		if slices.Contains(r.Followed[table.OID], entry) {
-			tables = append(tables, table)
-		}
-	}
-	return tables
-}
-
-func (r resolver) matchText(entry, text string) ([]*Table, error) {
-	pattern, err := ParsePattern(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", entry, err)
-	}
-	return r.match(entry, pattern)
-}
-
-func (r resolver) match(entry string, pattern Pattern) (matches []*Table, err error) {
-	for _, table := range r.tables {
-		if pattern.Match(table.Schema, table.Name) {
-			matches = append(matches, table)
-		}
-	}
-	if len(matches) > 0 || r.Matched[entry] {
-		r.Matched[entry] = true
-		return matches, nil
-	}
-	near := map[string]string{}
-	for _, table := range r.tables {
-		for _, leaf := range table.Leaves {
-			if pattern.Match(leaf.Schema, leaf.Name) {
-				return nil, fmt.Errorf("%s names a partition, whose rows carry its root's name; use %s", entry, spell(table.Schema, table.Name))
-			}
-		}
-		near[spell(table.Schema, table.Name)] = table.Name
-	}
-	if strings.Contains(pattern.text, ",") {
-		return nil, fmt.Errorf("%s matches no table; repeat the flag for each table, without commas", entry)
-	}
-	return nil, fmt.Errorf("%s matches no table; %s", entry, suggest(pattern.name.plain, near))
-}
-
-func (r resolver) addRule(rule ColumnRule, taken map[*Table]*Choice) error {
-	entry := rule.Entry()
-	words, err := parseWords(rule.Text)
-	if err == nil && len(words) < 2 {
-		err = fmt.Errorf("write TABLE.COLUMN, or *.%s for every table", rule.Text)
-	}
-	if err == nil {
-		rule.column = words[len(words)-1]
-		rule.table, err = patternOf(rule.Text, words[:len(words)-1])
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", entry, err)
-	}
-	found := r.Matched[entry]
-	matches, err := r.match(entry, rule.table)
+func (r *resolver) exclude(text string) error {
+	entry := entryOf("exclude-table", text)
+	pattern, _, err := r.matchText(entry, text)
 	if err != nil {
 		return err
 	}
-	near := map[string]string{}
-	for _, table := range append(matches, r.followed(entry)...) {
-		for _, column := range table.Columns {
-			found = found || rule.Matches(column.Name)
-			near[spell(table.Name, column.Name)] = column.Name
+	for _, subject := range r.subjects {
+		if !pattern.Match(subject.Schema, subject.Name) {
+			// A table that leaves tmp_*, or takes a captured table's name, is meant to be sent.
+			renamedAway := pattern.wild() && subject.own != nil && pattern.Match(subject.own.Schema, subject.own.Name)
+			replaces := subject.namesake != nil && subject.namesake.Taken
+			if renamedAway || replaces || subject.named || !subject.follow(entry) {
+				continue
+			}
 		}
-		if choice := taken[table]; choice != nil && !slices.Contains(choice.Entries(), entry) {
-			choice.Rules = append(choice.Rules, rule)
-		}
-	}
-	if r.Matched[entry] = found; !found {
-		return fmt.Errorf("%s matches no column; %s", entry, suggest(rule.column.plain, near))
+		subject.taken = false
+		subject.bear(entry)
 	}
 	return nil
 }
 
 var filterSyntax = regexp.MustCompile(`(?s)^((?:"[^"]*"|[^":])+):\s*(\S.*)$`)
 
-func (r resolver) addFilter(text string, taken map[*Table]*Choice) error {
+func (r *resolver) filter(text string) error {
 	entry := entryOf("filter", text)
 	parts := filterSyntax.FindStringSubmatch(text)
 	if parts == nil {
 		return fmt.Errorf("%s: write TABLE:CONDITION, such as \"orders:total > 100\"", entry)
 	}
-	matches, err := r.matchText(entry, parts[1])
-	for _, table := range append(matches, r.followed(entry)...) {
-		if choice := taken[table]; choice != nil && !slices.Contains(choice.filterEntries, entry) {
-			if choice.Filter != "" {
-				choice.Filter += " and "
-			}
-			// The newline ends any comment in the condition.
-			choice.Filter += "(" + parts[2] + "\n)"
-			choice.filterEntries = append(choice.filterEntries, entry)
+	pattern, _, err := r.matchText(entry, parts[1])
+	if err != nil {
+		return err
+	}
+	for _, subject := range r.subjects {
+		if !slices.Contains(subject.entries, entry) && (pattern.Match(subject.Schema, subject.Name) || subject.follow(entry)) {
+			subject.bear(entry)
+			subject.filters = append(subject.filters, rowFilter{entry: entry, condition: parts[2]})
 		}
 	}
-	return err
+	return nil
 }
 
-// suggest offers the keys of candidates whose values are nearest to name.
-func suggest(name string, candidates map[string]string) string {
-	if len(candidates) == 0 {
-		return "the database has none that fit"
+func (r *resolver) conclude(s Selection, source string) (*Resolution, error) {
+	resolution := &Resolution{subjects: r.subjects, Memory: Memory{Selection: s, MaskKey: r.past.MaskKey, Matched: r.matched, Source: source}}
+	for _, subject := range r.subjects {
+		if subject.taken {
+			choice, err := r.choice(subject)
+			if err != nil {
+				return nil, err
+			}
+			resolution.Choices = append(resolution.Choices, choice)
+		}
+		resolution.Notices = append(resolution.Notices, subject.notices...)
+		resolution.Memory.Traces = append(resolution.Memory.Traces, subject.trace())
 	}
-	distances := map[string]int{}
-	var nearest []string
-	for spelling, candidate := range candidates {
-		distances[spelling] = levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
-		nearest = append(nearest, spelling)
+	return resolution, nil
+}
+
+func (r *resolver) choice(s *subject) (Choice, error) {
+	choice := Choice{Table: s.Table, Treatments: map[int16]Treatment{}, HiddenNames: s.hiddenNames(), Filter: s.filter()}
+	for _, column := range s.Columns {
+		treatment, entry := s.treatment(column.Attnum)
+		if treatment == "" {
+			continue
+		}
+		choice.Treatments[column.Attnum] = treatment
+		if !treatment.hides() || !slices.Contains(choice.Key, column.Attnum) {
+			continue
+		}
+		if !r.past.Matched[entry] && !s.followed[entry] {
+			return choice, fmt.Errorf("%s would withhold column %s, which is part of the key of %s; send it, or mask it with --hash", entry, column.Name, s.Table)
+		}
+		// The rule is older than this key, and must hold without stopping the stream.
+		keyless := *s.Table
+		keyless.Key, keyless.KeyDeferrable = nil, false
+		choice.Table = &keyless
+		if s.own == nil {
+			s.notices = append(s.notices, fmt.Sprintf("%s is sent as a table without a key, since %s withholds its key column %s", s.Table, entry, column.Name))
+		}
 	}
-	slices.SortFunc(nearest, func(a, b string) int { return cmp.Or(distances[a]-distances[b], strings.Compare(a, b)) })
-	best := distances[nearest[0]]
-	nearest = slices.DeleteFunc(nearest[:min(3, len(nearest))], func(s string) bool { return distances[s] > best+1 })
-	return "did you mean " + strings.Join(nearest, " or ") + "?"
+	return choice, nil
 }

@@ -13,7 +13,7 @@ func (s Selection) PassedOver(tables []*Table, choices []Choice) (passed []*Tabl
 			pattern, err := ParsePattern(text)
 			return err == nil && pattern.Match(table.Schema, table.Name)
 		}
-		chosen := slices.ContainsFunc(choices, func(c Choice) bool { return c.Table == table })
+		chosen := slices.ContainsFunc(choices, func(c Choice) bool { return c.OID == table.OID })
 		if !chosen && (len(s.Tables) == 0 || slices.ContainsFunc(s.Tables, matches)) && !slices.ContainsFunc(s.ExcludeTables, matches) {
 			passed = append(passed, table)
 		}

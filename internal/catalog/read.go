@@ -26,7 +26,7 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 		return nil, err
 	}
 	version := pg.Version(conn.PgConn())
-	tables, err := readJSON[Table](ctx, conn, sql.Render("tables.sql", query{Version: version, Stamp: TableStampSQL("c.oid", true)}))
+	tables, err := readTables(ctx, conn, version)
 	if err != nil {
 		return nil, fmt.Errorf("reading the source's tables: %w", err)
 	}
@@ -43,6 +43,41 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 		table.LabelVersions = types.versionsIn(table.Columns)
 	}
 	return tables, nil
+}
+
+func readTables(ctx context.Context, conn *pgx.Conn, version int) (tables []*Table, err error) {
+	type tableRow struct {
+		*Table
+		// Citus says that the database has that extension's list of distributed tables.
+		Citus bool `json:"citus"`
+	}
+	rows, err := readJSON[tableRow](ctx, conn, sql.Render("tables.sql", query{Version: version, Stamp: TableStampSQL("c.oid", true)}))
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	byOID := map[uint32]*Table{}
+	for _, row := range rows {
+		tables = append(tables, row.Table)
+		byOID[row.OID] = row.Table
+	}
+	// A TimescaleDB hypertable is an empty parent of the extension's own tables.
+	for _, child := range tables {
+		for _, oid := range child.Parents {
+			if parent := byOID[oid]; parent != nil && child.Kind != "m" && child.Extension != "" && parent.Extension == "" {
+				parent.Keeper = child.Extension
+			}
+		}
+	}
+	if !rows[0].Citus {
+		return tables, nil
+	}
+	distributed, err := readJSON[uint32](ctx, conn, "select logicalrelid::oid from pg_dist_partition")
+	for _, oid := range distributed {
+		if table := byOID[*oid]; table != nil {
+			table.Keeper = "citus"
+		}
+	}
+	return tables, err
 }
 
 func readJSON[T any](ctx context.Context, conn *pgx.Conn, statement string) (list []*T, err error) {
@@ -129,6 +164,16 @@ func TableStampSQL(oid string, partitioned bool) string {
 // that the name is the table's, and the snapshot knows its present file.
 func InPlaceSQL(oid, name string) string {
 	return fmt.Sprintf("to_regclass(%s) = %s and (select pg_relation_filenode(place.oid) is not distinct from nullif(relfilenode, 0) from pg_class place where place.oid = %[2]s)", name, oid)
+}
+
+// AsOfLockSQL returns a condition for a table that was locked only after the
+// snapshot was taken: that its leaves' files and its columns' names are still
+// those which the snapshot knows.
+func AsOfLockSQL(t *Table) string {
+	return sql.Render("as_of_lock.sql", struct {
+		OID    uint32
+		Leaves string
+	}{t.OID, pg.OIDs(t.LeafOIDs())})
 }
 
 // TypesStampSQL returns an expression whose value changes when an enum or

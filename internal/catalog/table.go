@@ -27,10 +27,16 @@ type Table struct {
 	KeyDeferrable bool    `json:"key_deferrable"`
 	// Extension names the extension that owns the table, if one does.
 	Extension string `json:"extension"`
+	// Keeper names an extension that keeps the table's rows somewhere else.
+	Keeper string `json:"keeper"`
+	// Parents are the OIDs of the tables that it inherits from or, as a materialized view, reads.
+	Parents []uint32 `json:"parents"`
 	// Usable says that the role has USAGE on the schema.
 	Usable bool `json:"usable"`
 	// Selectable says that the role has SELECT on the table, not just on columns.
 	Selectable bool `json:"selectable"`
+	// SystemReadable says that the role may read xmin, ctid and tableoid.
+	SystemReadable bool `json:"system_readable"`
 	// RowSecurity says that policies apply to this role.
 	RowSecurity bool `json:"row_security"`
 	// Populated is false for a materialized view that was never refreshed.
@@ -55,7 +61,12 @@ type Column struct {
 	// Generated is the expression of a generated column.
 	Generated string `json:"generated"`
 	Virtual   bool   `json:"virtual"`
-	Readable  bool   `json:"readable"`
+	// Inputs are the attnums that Generated uses.
+	Inputs []int16 `json:"inputs"`
+	// Irreproducible says that Generated may not give a stored value again: it
+	// calls a function that can be replaced, or prints under the writer's settings.
+	Irreproducible bool `json:"irreproducible"`
+	Readable       bool `json:"readable"`
 	// Missing is the one-element array literal that holds the value of rows
 	// older than the column, if the server still keeps one.
 	Missing *string `json:"missing"`
@@ -119,6 +130,9 @@ func (t *Table) From() string {
 	return "only " + t.Ident()
 }
 
+// Lockable reports whether LOCK TABLE takes it, which column grants do not allow.
+func (t *Table) Lockable() bool { return t.Kind != "m" && t.Selectable }
+
 // Column returns the column with this attnum, or nil.
 func (t *Table) Column(attnum int16) *Column {
 	i, ok := slices.BinarySearchFunc(t.Columns, attnum, func(c Column, n int16) int { return int(c.Attnum - n) })
@@ -126,6 +140,16 @@ func (t *Table) Column(attnum int16) *Column {
 		return nil
 	}
 	return &t.Columns[i]
+}
+
+// Beyond returns the names of the columns that a shape of the table leaves out.
+func (t *Table) Beyond(shape *event.Shape) (names []string) {
+	for _, column := range t.Columns {
+		if !slices.ContainsFunc(shape.Columns, func(c event.Column) bool { return c.Name == column.Name }) {
+			names = append(names, column.Name)
+		}
+	}
+	return names
 }
 
 // LeafOIDs returns the OIDs of the table's leaves.

@@ -85,6 +85,9 @@ func find(setting *Setting, flags *pflag.FlagSet, file *File) (*entry, error) {
 			return &entry{where: "--" + setting.Name, texts: value.texts}, nil
 		}
 	}
+	if setting.FlagOnly {
+		return nil, nil
+	}
 	variable := setting.Variable()
 	if value := os.Getenv(variable); value != "" {
 		texts := []string{value}

@@ -36,6 +36,7 @@ type Config struct {
 	Interval, ReconnectEvery time.Duration
 	OnGap, Slot              string
 	AcceptNewSource, Reset   bool
+	AcceptWider              bool
 	MaxWAL, MaxQueue, MaxLog int64
 	Retain                   *time.Duration
 
@@ -79,6 +80,8 @@ type Setting struct {
 	Secret bool
 	// Once settings answer one error, and would be a trap if left in the file.
 	Once bool
+	// FlagOnly settings have no variable either, which could as easily be left set.
+	FlagOnly bool
 	parser
 }
 
@@ -113,6 +116,8 @@ func (c *Config) Settings() []Setting {
 			Help: `capture only these tables: orders, sales.*, '"Odd Name"'`},
 		{Name: "exclude-table", Group: Choosing, Arg: "PATTERN", Example: "audit.*", parser: patterns(&c.Selection.ExcludeTables),
 			Help: "leave out these tables"},
+		{Name: "column", Group: Choosing, Arg: "TABLE.COLUMN", Example: "users.id", parser: names(&c.Selection.Columns),
+			Help: "send only the columns that are listed for a table, whatever it gains later"},
 		{Name: "exclude-column", Group: Choosing, Arg: "TABLE.COLUMN", Example: "users.password_hash", parser: names(&c.Selection.ExcludeColumns),
 			Help: "keep a column out of events, the queue and the state folder"},
 		{Name: "redact", Group: Choosing, Arg: "TABLE.COLUMN", Example: "users.phone", parser: names(&c.Selection.Redact),
@@ -170,6 +175,8 @@ func (c *Config) Settings() []Setting {
 			Help: "how long delivered events stay for replay (24h for a new stream)"},
 		{Name: "accept-new-source", Group: Capture, Once: true, parser: toggle(&c.AcceptNewSource),
 			Help: "go on although the source is now another database, as after an upgrade"},
+		{Name: "accept-wider", Group: Capture, Once: true, FlagOnly: true, parser: toggle(&c.AcceptWider),
+			Help: "go on although this start sends tables, columns or rows that the last one withheld"},
 		{Name: "reset", Group: Capture, Once: true, parser: toggle(&c.Reset),
 			Help: "let a new state folder take over this name's slot or queue"},
 		{Name: "metrics-file", Group: Capture, Arg: "PATH", Example: "/var/lib/node_exporter/pgwake.prom", parser: text(&c.MetricsFile),

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"pgwake/internal/catalog"
 	"pgwake/internal/ledger"
 	"pgwake/internal/pg"
 	"pgwake/internal/status"
@@ -24,6 +25,9 @@ type book struct {
 	gaps    gapList
 	journal *ledger.Journal
 	tables  *track.Set
+	// memory is a document of its own, as it is large and seldom changes.
+	memory        catalog.Memory
+	memoryChanged bool
 }
 
 // gapList is the stream's record of gaps.
@@ -61,11 +65,24 @@ func (s *Stream) load() (err error) {
 	if s.tables, err = track.Load(s.store, s.journal, s.options.MaskKey); err != nil {
 		return err
 	}
+	if err := s.loadMemory(); err != nil {
+		return err
+	}
 	s.journal.Mode = s.Mode
 	s.store.Reserve(s.Floor)
 	s.tables.OnGap = func(t *track.Table, cause string) error { return s.openGap(t.Source.String(), cause) }
 	s.hub.NoteTables(s.tables.LastID())
 	return s.applyOptions()
+}
+
+func (s *Stream) loadMemory() (err error) {
+	s.memoryChanged = false
+	if s.memory, err = loadOne[catalog.Memory](s.store, selectionDocument); err != nil || s.ID == "" || s.memory.Source != "" {
+		return err
+	}
+	s.memory, err = s.recallOldSelection()
+	s.memoryChanged = true
+	return err
 }
 
 // applyOptions lays this process's options over the stored ones.
@@ -85,13 +102,8 @@ func (s *Stream) applyOptions() error {
 	} else if s.ID == "" {
 		s.Retain = DefaultRetain
 	}
-	if s.Matched == nil {
-		s.Matched = map[string]bool{}
-	}
 	if o.Selection != nil {
-		s.Reselected = s.Reselected || s.ID == "" ||
-			!slices.Equal(s.Selection.Tables, o.Selection.Tables) || !slices.Equal(s.Selection.ExcludeTables, o.Selection.ExcludeTables)
-		s.Selection, s.TemporarySlot = *o.Selection, o.TemporarySlot
+		s.TemporarySlot = o.TemporarySlot
 	}
 	s.Plugin = cmp.Or(o.Plugin, s.Plugin)
 	return nil
@@ -104,6 +116,10 @@ func (s *Stream) saveBy(commit func(open bool) error, open bool) error {
 	s.closeGaps()
 	w := s.journal.Writer
 	err := errors.Join(s.tables.Stage(), store.Stage(w, "stream", &s.state))
+	if s.memoryChanged {
+		err = errors.Join(err, store.Stage(w, selectionDocument, &s.memory))
+		s.memoryChanged = false
+	}
 	if s.gaps.changed {
 		err, s.gaps.changed = errors.Join(err, store.Stage(w, "gaps", &s.gaps)), false
 	}

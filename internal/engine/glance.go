@@ -22,7 +22,7 @@ const (
 // glanceable reports whether a table's poll is due, and would be a plain one.
 func (c *session) glanceable(t *track.Table) bool {
 	return t.Glanced < c.tick && c.pollDue(t) && !t.Joined && !t.Indebted() && t.Announced && t.Err == nil && t.Sweep == nil &&
-		t.Source.Kind != "m" && t.Filter == "" && !t.Seen.IsZero() && c.Newest-t.Seen.Xmin < horizonLimit &&
+		t.Source.Lockable() && t.Filter == "" && !t.Seen.IsZero() && c.Newest-t.Seen.Xmin < horizonLimit &&
 		t.Rows.Index.Rows <= glanceRows/4 && len(t.Source.Leaves) <= glanceLeaves/4 &&
 		detect.Unreadable(t.Source, c.server.Role, t.Hidden) == nil
 }

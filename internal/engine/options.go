@@ -41,6 +41,8 @@ type Options struct {
 	// FailOnGap stops the stream at a gap, where it would heal.
 	FailOnGap       bool
 	AcceptNewSource bool
+	// AcceptWider lets Selection send what the stream's last one withheld.
+	AcceptWider bool
 	// Reset lets a new state folder take over this name's slot or queue.
 	Reset bool
 

@@ -31,11 +31,13 @@ func (c *session) visit(t *track.Table, align bool, work func(*reconcile.Poll, m
 	// The lock comes before the snapshot: to an older one, a rewritten table is empty.
 	locked := t.Source
 	lock := "set local lock_timeout = '1s'; lock table " + locked.From() + " in access share mode"
-	if locked.Kind == "m" { // it cannot be locked without taking the snapshot, so it is checked
-		lock = "set local lock_timeout = '1s'; select from " + locked.From() + " limit 0"
-	}
 	oid := fmt.Sprint(locked.OID, "::oid")
-	stamps := "concat_ws(' ', " + catalog.InPlaceSQL(oid, pg.Literal(locked.Ident())) + ", " + catalog.TableStampSQL(oid, locked.Kind == "p") + ")"
+	inPlace := catalog.InPlaceSQL(oid, pg.Literal(locked.Ident()))
+	if !locked.Lockable() { // a query locks it, but takes the snapshot first, so that is checked
+		lock = "set local lock_timeout = '1s'; select from " + locked.From() + " limit 0"
+		inPlace += " and " + catalog.AsOfLockSQL(locked)
+	}
+	stamps := "concat_ws(' ', " + inPlace + ", " + catalog.TableStampSQL(oid, locked.Kind == "p") + ")"
 	m, err := c.begin(lock, stamps, "")
 	if code := pg.Code(err); code == "42P01" || code == "3F000" || code == "42809" || err == nil && !strings.HasPrefix(m.extra, "t ") {
 		pg.Rollback(c.ctx, c.conn)
@@ -98,8 +100,14 @@ func (c *session) poll(t *track.Table) error {
 		return c.level(t, p, m, t.Seen.Xmin, cmp.Or(t.Owed.Audit, bypassed))
 	})
 	c.pollTime += time.Since(began)
-	t.AuditAt = time.Now().Add(max(10*c.options.Interval, 50*time.Since(began)))
+	t.AuditAt = c.nextAudit(began)
 	return err
+}
+
+// nextAudit returns when to repeat a check that has just ended, so that it takes
+// a fiftieth of the time at most.
+func (c *session) nextAudit(began time.Time) time.Time {
+	return time.Now().Add(max(10*c.options.Interval, 50*time.Since(began)))
 }
 
 // level compares a table from a horizon, and then lets it join the feed if it
@@ -109,7 +117,8 @@ func (c *session) level(t *track.Table, p *reconcile.Poll, m moment, since uint6
 		t.Owed.Full, t.Owed.Check = true, ""
 	}
 	p.Since, p.Leaves, p.Rehash = since, t.Owed.Leaves, t.Owed.Rehash
-	if t.Owed.Full || t.Seen.IsZero() || m.Snapshot.Xmax-since > horizonLimit {
+	refilter, began := c.refilterDue(t), time.Now()
+	if refilter || t.Owed.Full || t.Seen.IsZero() || m.Snapshot.Xmax-since > horizonLimit {
 		p.Since, p.Rehash = 0, false
 	}
 	if p.Rehash {
@@ -120,11 +129,17 @@ func (c *session) level(t *track.Table, p *reconcile.Poll, m moment, since uint6
 			// From here the index is ahead of the last poll, so a crash must lead to another.
 			t.Healing = true
 			t.Touch()
+			if t.Drifts {
+				return nil // a difference is no sign of a missed change
+			}
 			return c.openGap(t.Source.String(), cmp.Or(cause, "a backfill found changes that had been missed"))
 		}
 	}
 	if err := p.Run(c.ctx); err != nil {
 		return err
+	}
+	if refilter {
+		t.Refiltered, t.RefilterAt = c.tick, c.nextAudit(began)
 	}
 	c.noteLevel(t, m)
 	return nil

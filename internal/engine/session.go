@@ -58,14 +58,14 @@ type session struct {
 
 func (c *session) open() (err error) {
 	c.typesSQL, c.journal.Pause = "''", c.checkpointIfFull
-	if err := c.upgrade(); err != nil {
-		return err
-	}
 	if c.ID != "" {
 		// Sinks can have what is in the log even while the source is away.
 		if err := c.startSinks(); err != nil {
 			return err
 		}
+	}
+	if err := c.upgrade(); err != nil {
+		return err
 	}
 	if c.conn, err = c.Source(c.ctx); err != nil {
 		return err
@@ -177,6 +177,6 @@ func (c *session) Helper() (_ context.Context, _ *pgx.Conn, err error) {
 func (c *session) origin(m moment) event.Origin { return event.Origin{Time: m.time.UnixMicro()} }
 
 func (c *session) settings() track.Settings {
-	return track.Settings{Source: c.Identity, Before: c.Selection.Before, MaskKey: c.options.MaskKey,
+	return track.Settings{Source: c.Identity, Before: c.selection().Before, MaskKey: c.options.MaskKey,
 		Silent: c.options.NoSnapshot && c.Reselected, ByStatement: c.Mode == event.Trigger, ByName: c.Mode == event.Logical && c.Plugin == logical.Wal2json}
 }

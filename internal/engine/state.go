@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"pgwake/event"
-	"pgwake/internal/catalog"
 	"pgwake/internal/status"
 	"pgwake/modes"
 )
@@ -44,13 +43,11 @@ type state struct {
 	// Floor is a seq that later events come after, as another copy of the state may have used those up to it.
 	Floor uint64 `json:"floor,omitempty"`
 
-	Selection catalog.Selection `json:"selection"`
-	// Reselected says that the tables have yet to be chosen by this selection.
+	// Reselected says that the tables have yet to be chosen by the latest selection.
 	// Those that it brings in were there before, unlike tables made later.
-	Reselected bool            `json:"reselected,omitempty"`
-	Matched    map[string]bool `json:"matched"`
-	Limits     status.Limits   `json:"limits"`
-	Retain     time.Duration   `json:"retain"`
+	Reselected bool          `json:"reselected,omitempty"`
+	Limits     status.Limits `json:"limits"`
+	Retain     time.Duration `json:"retain"`
 
 	CurrentAt    time.Time `json:"current_at,omitzero"`
 	ReconciledAt time.Time `json:"reconciled_at,omitzero"`

@@ -54,6 +54,7 @@ func VerifyStateless(ctx context.Context, options Options, target sinks.Target, 
 		if table.ReplicaFrom, err = replica.Relation(ctx, table.Shape); err != nil {
 			return nil, err
 		}
+		table.Excluded = choice.Beyond(table.Shape)
 		tables = append(tables, table)
 	}
 	source, err := connect(ctx)
@@ -70,9 +71,8 @@ func sourceRelation(choice catalog.Choice, shape *event.Shape) (string, error) {
 		return "", fmt.Errorf("the replica has no copy of %s", choice.Table)
 	}
 	var chosen []string
-	excluded := choice.Excluded()
 	for _, column := range choice.Columns {
-		if !slices.Contains(excluded, column.Attnum) {
+		if choice.Treatments[column.Attnum] != catalog.Exclude {
 			chosen = append(chosen, pg.Ident(column.Name))
 		}
 	}

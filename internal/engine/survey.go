@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -29,39 +28,24 @@ func (c *session) firstLook() (choices []catalog.Choice, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.admitSelection(); err != nil {
+		return nil, err
+	}
 	if choices, err = c.choose(); err != nil || c.ID != "" {
 		return choices, err
 	}
 	// A new stream that cannot work leaves nothing behind.
 	for _, choice := range choices {
-		if blocker := detect.Unreadable(choice.Table, c.server.Role, nil); blocker != nil {
+		if blocker := detect.Unreadable(choice.Table, c.server.Role, choice.Hidden()); blocker != nil {
 			return nil, fatal{blocker}
 		}
 	}
-	if err := track.Check(choices, c.settings()); err != nil {
-		return nil, fatal{err}
-	}
-	if passed := c.Selection.PassedOver(c.catalog, choices); len(passed) > 0 {
+	if passed := c.selection().PassedOver(c.catalog, choices); len(passed) > 0 {
 		c.options.Log.Warn("leaving out foreign tables, which cannot be captured, and materialized views, which --table must name",
 			zap.Int("count", len(passed)), zap.Stringers("such_as", passed[:min(len(passed), 10)]))
 	}
 	if len(choices) == 0 {
 		c.options.Log.Warn("the database has no tables yet; they will be captured as they are made")
-	}
-	return choices, nil
-}
-
-func (c *session) choose() ([]catalog.Choice, error) {
-	choices, err := c.Selection.Resolve(c.catalog, catalog.Memory{Matched: c.Matched, Followed: c.tables.Followed(c.Identity)})
-	if err != nil {
-		return nil, fatal{err}
-	}
-	for _, target := range c.options.Sinks {
-		for _, pattern := range target.Patterns {
-			if err := (catalog.Memory{Matched: c.Matched}).Expect("sink "+target.ID+": "+pattern, pattern, choices); err != nil {
-				return nil, fatal{fmt.Errorf("among the captured tables, %w", err)}
-			}
-		}
 	}
 	return choices, nil
 }
@@ -109,15 +93,15 @@ func (c *session) survey(m moment, stamp string) (err error) {
 		return err
 	}
 	err = c.tables.Revise(track.Survey{Settings: c.settings(), Choices: choices, Tables: c.catalog, Feed: c.Position.Snapshot, Origin: c.origin(m)})
-	if _, mistake := errors.AsType[track.SelectionError](err); mistake {
-		return fatal{err}
-	}
 	if err != nil {
 		return err
 	}
 	c.stamp, c.revised, c.Reselected, c.coverAt = stamp, true, false, time.Now()
 	c.typesSQL = catalog.TypesStampSQL(c.tables.Sources())
 	if err := c.conn.QueryRow(c.ctx, "select "+c.typesSQL).Scan(&c.typesStamp); err != nil {
+		return err
+	}
+	if err := c.noteDrift(); err != nil {
 		return err
 	}
 	return c.noteMarks()

@@ -1,6 +1,11 @@
 package engine
 
 import (
+	"cmp"
+	"slices"
+
+	"pgwake/internal/catalog"
+	"pgwake/internal/track"
 	"pgwake/reconcile"
 	"pgwake/store"
 )
@@ -23,4 +28,37 @@ func (c *session) upgrade() error {
 	}
 	c.Format = store.Format
 	return nil
+}
+
+// recallOldSelection gathers the catalog.Memory from where formats 1 and 2 kept
+// its parts. It must come before their documents are written again.
+func (s *Stream) recallOldSelection() (memory catalog.Memory, err error) {
+	type oldTable struct {
+		track.Definition
+		Entries []string           `json:"entries"`
+		Ruled   map[string][]int16 `json:"ruled"`
+	}
+	tables, err := store.Load[oldTable](s.store, "table/")
+	if err != nil {
+		return memory, err
+	}
+	// Selection and Matched had these same names in the stream's document.
+	if memory, err = loadOne[catalog.Memory](s.store, "stream"); err != nil {
+		return memory, err
+	}
+	memory.Source = s.Identity
+	for _, t := range tables {
+		if !slices.ContainsFunc(s.tables.Live, func(live *track.Table) bool { return live.ID == t.ID }) {
+			continue
+		}
+		ruled := map[int16][]string{}
+		for entry, attnums := range t.Ruled {
+			for _, attnum := range attnums {
+				ruled[attnum] = append(ruled[attnum], entry)
+			}
+		}
+		memory.Traces = append(memory.Traces, catalog.TraceOf(t.Source, true, t.Entries, ruled))
+		memory.MaskKey = cmp.Or(memory.MaskKey, t.MaskKey)
+	}
+	return memory, nil
 }

@@ -90,6 +90,9 @@ func (c *session) pollDue(t *track.Table) bool {
 	if t.Tick >= c.tick || t.Copying || t.Err != nil && time.Now().Before(t.RetryAt) {
 		return false
 	}
+	if c.refilterDue(t) {
+		return true
+	}
 	if t.Joined && (!t.Mark.Leaky || c.follow && time.Now().Before(t.AuditAt)) {
 		return false
 	}
@@ -110,6 +113,7 @@ func (e tableError) Unwrap() error { return e.error }
 
 // blame marks the server's refusal of work on a table as that table's.
 func (c *session) blame(t *track.Table, err error) error {
+	err = pg.Discreet(err)
 	if pg.Code(err) == "" || pg.Transient(err) && !pg.Locked(err) || c.conn.IsClosed() {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -26,21 +25,6 @@ type Settings struct {
 	ByStatement bool
 }
 
-// SelectionError is a selection that cannot be applied to a table.
-type SelectionError string
-
-func (e SelectionError) Error() string { return string(e) }
-
-// Check returns the SelectionError that Revise would.
-func Check(choices []catalog.Choice, settings Settings) error {
-	for _, choice := range choices {
-		if err := (&revision{Settings: settings}).run(choice); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 var textType = &event.Type{OID: 25, Schema: "pg_catalog", Name: "text", Kind: event.Base}
 
 // revision works out a table's next definition and shape from its last.
@@ -59,23 +43,17 @@ type revision struct {
 	effect
 }
 
-func (r *revision) run(choice catalog.Choice) error {
-	r.next = Definition{Source: choice.Table, Filter: choice.Filter, Entries: choice.Entries()}
+func (r *revision) run(choice catalog.Choice) {
+	r.next = Definition{Source: choice.Table, Filter: choice.Filter, Hidden: choice.Hidden(), HiddenNames: choice.HiddenNames}
 	r.shape = &event.Shape{Source: r.Source, OID: choice.OID, Schema: choice.Schema, Name: choice.Name, Before: r.Before}
 	if r.old != nil {
 		r.next.ID, r.next.LastColumn, r.shape.Table = r.old.ID, r.old.LastColumn, r.old.ID
 	}
 	for i := range choice.Columns {
 		column := &choice.Columns[i]
-		treatment := r.treat(column, choice.Rules)
-		if slices.Contains(choice.Key, column.Attnum) && (treatment == catalog.Exclude || treatment == catalog.Redact) {
-			return SelectionError(fmt.Sprintf("column %s is part of the key of %s, so it cannot be excluded or redacted; use --hash for it", column.Name, choice.Table))
-		}
+		treatment := choice.Treatments[column.Attnum]
 		if treatment == catalog.Hash {
-			if r.MaskKey == "" {
-				return SelectionError("--hash needs a key; set PGWAKE_MASK_KEY to a long random secret, the same at every start")
-			}
-			r.next.MaskKey = hex.EncodeToString(mask(catalog.Hash, hmac.New(sha256.New, []byte(r.MaskKey)), []byte("pgwake")))[:8]
+			r.next.MaskKey = Fingerprint(r.MaskKey)
 		}
 		if treatment != catalog.Exclude {
 			r.addColumn(column, treatment)
@@ -91,7 +69,11 @@ func (r *revision) run(choice catalog.Choice) error {
 	if r.old != nil {
 		r.compareTables()
 	}
-	return nil
+}
+
+// Fingerprint tells one mask key from another, without giving it away.
+func Fingerprint(maskKey string) string {
+	return hex.EncodeToString(mask(catalog.Hash, hmac.New(sha256.New, []byte(maskKey)), []byte("pgwake")))[:8]
 }
 
 // former returns the column as it was in the old definition, or nil.
@@ -106,28 +88,6 @@ func (r *revision) former(column *catalog.Column) *catalog.Column {
 		return &r.old.Source.Columns[i]
 	}
 	return nil
-}
-
-// treat returns the strongest of the rules that apply to a column, or ever did.
-func (r *revision) treat(column *catalog.Column, rules []catalog.ColumnRule) (treatment catalog.Treatment) {
-	was := r.former(column)
-	for _, rule := range rules {
-		hides := rule.Treatment != catalog.Hash
-		if rule.Matches(column.Name) || was != nil && slices.Contains(r.old.Ruled[rule.Entry()], was.Attnum) {
-			if r.next.Ruled == nil {
-				r.next.Ruled = map[string][]int16{}
-			}
-			r.next.Ruled[rule.Entry()] = append(r.next.Ruled[rule.Entry()], column.Attnum)
-			treatment = rule.Treatment // rules come weakest first
-			if hides && !slices.Contains(r.next.HiddenNames, rule.Column()) {
-				r.next.HiddenNames = append(r.next.HiddenNames, rule.Column())
-			}
-		}
-	}
-	if treatment == catalog.Exclude || treatment == catalog.Redact {
-		r.next.Hidden = append(r.next.Hidden, column.Attnum)
-	}
-	return treatment
 }
 
 func (r *revision) addColumn(source *catalog.Column, treatment catalog.Treatment) {

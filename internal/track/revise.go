@@ -36,9 +36,7 @@ func (s *Set) Revise(survey Survey) error {
 			r.same = t.Source.OID == choice.OID && t.Shape().Source == survey.Source
 			r.resending = t.Owed.Full
 		}
-		if err := r.run(choice); err != nil {
-			return err
-		}
+		r.run(choice)
 	}
 	// Drops come first, as another table may be taking the name.
 	for _, t := range s.Live {

@@ -96,17 +96,6 @@ func (s *Set) Sources() (tables []*catalog.Table) {
 	return tables
 }
 
-// Followed returns catalog.Memory's record of the tables of one database.
-func (s *Set) Followed(source string) map[uint32][]string {
-	followed := map[uint32][]string{}
-	for _, t := range s.Live {
-		if t.Shape().Source == source {
-			followed[t.Source.OID] = t.Entries
-		}
-	}
-	return followed
-}
-
 // Fold makes a joined table polled, until a poll has healed it. horizon must
 // see only changes that are in the log.
 func (s *Set) Fold(t *Table, horizon pg.Snapshot, cause string) error {

@@ -29,6 +29,11 @@ type Table struct {
 	RangePages int64
 	// AuditAt is when a leaky feed is next checked by a poll.
 	AuditAt time.Time
+	// Drifts says that rows can enter and leave its filter without being written.
+	// It was last compared in full in the round Refiltered, and next is at RefilterAt.
+	Drifts     bool
+	Refiltered int
+	RefilterAt time.Time
 
 	redefined, progressed bool
 }
@@ -39,11 +44,6 @@ type Definition struct {
 	ShapeID uint32         `json:"shape"`
 	Source  *catalog.Table `json:"source"`
 	Filter  string         `json:"filter,omitempty"`
-	// Entries are those of the selection that apply to it.
-	Entries []string `json:"entries"`
-	// Ruled holds the attnums that each column rule has ever matched, so that a
-	// renamed column stays excluded or masked.
-	Ruled map[string][]int16 `json:"ruled,omitempty"`
 	// Hidden and HiddenNames are the columns whose values no event depends on.
 	Hidden      []int16  `json:"hidden,omitempty"`
 	HiddenNames []string `json:"hidden_names,omitempty"`

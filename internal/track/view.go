@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"hash"
 	"slices"
-	"strings"
 
 	"pgwake/event"
 	"pgwake/internal/catalog"
@@ -100,21 +99,4 @@ func (v *View) Project(buffer *[][]byte, values [][]byte) [][]byte {
 		*buffer = append(*buffer, v.mask(i, values[position]))
 	}
 	return *buffer
-}
-
-// Mentions reports whether SQL may refer to a column. It errs towards yes.
-func Mentions(sql, column string) bool {
-	return strings.Contains(strings.ToLower(strings.ReplaceAll(sql, `""`, `"`)), strings.ToLower(column))
-}
-
-// NeedsHidden reports whether the row filter, or a virtual column, may depend
-// on a column whose values are kept out of the trigger queue.
-func (d *Definition) NeedsHidden() bool {
-	expressions := d.Filter
-	for _, column := range d.Source.Columns {
-		if column.Virtual {
-			expressions += " " + column.Generated
-		}
-	}
-	return slices.ContainsFunc(d.Hidden, func(attnum int16) bool { return Mentions(expressions, d.Source.Column(attnum).Name) })
 }

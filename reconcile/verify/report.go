@@ -52,6 +52,8 @@ type TableReport struct {
 	Different   int64 `json:"different"`
 	// Changing counts the rows that were written too often to be compared.
 	Changing int64 `json:"changing"`
+	// NotCompared names the columns that are masked or excluded.
+	NotCompared []string `json:"not_compared"`
 	// Partial says that the comparison stopped early: the counts are lower bounds.
 	Partial bool `json:"partial"`
 	// Keys are the differing keys as text, in the order of KeyColumns. Kinds
@@ -96,6 +98,13 @@ func (r *Report) WriteText(w io.Writer) error {
 		if t.Differs() {
 			differing++
 			t.writeDifferences(&text)
+		}
+		if len(t.NotCompared) > 0 {
+			names := make([]string, len(t.NotCompared))
+			for i, name := range t.NotCompared {
+				names[i] = printable(name)
+			}
+			fmt.Fprintf(&text, "%s: not compared, as masked or excluded: %s\n", t.label(), strings.Join(names, ", "))
 		}
 		if t.Changing > 0 {
 			fmt.Fprintf(&text, "%s: %s changed too often to be compared\n", t.label(), count(t.Changing, "row"))

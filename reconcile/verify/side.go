@@ -98,7 +98,7 @@ func (s *side) within(rows selection) string {
 func (s *side) read(ctx context.Context, query func() error) error {
 	err := pg.Within(ctx, s.conn, pg.Write, query, "set transaction read only", "set local work_mem = '32MB'")
 	if err != nil {
-		return fmt.Errorf("on the %s: %w", s.name, err)
+		return fmt.Errorf("on the %s: %w", s.name, pg.Discreet(err))
 	}
 	return nil
 }

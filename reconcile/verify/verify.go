@@ -23,6 +23,8 @@ type Table struct {
 	// SourceFrom and ReplicaFrom are SQL for a FROM clause that yields the rows
 	// under the shape's column names, and their xmin as pgwake_xmin.
 	SourceFrom, ReplicaFrom string
+	// Excluded names the source's columns that the shape leaves out.
+	Excluded []string
 }
 
 // Tables compares tables one after another, in short read-only transactions.
@@ -52,13 +54,16 @@ type comparison struct {
 
 func newComparison(sides Sides, table Table, hash hashFunction) *comparison {
 	shape := table.Shape
-	report := &TableReport{Table: shape, Schema: shape.Schema, Name: shape.Name, KeyColumns: []string{}, Keys: [][]string{}, Kinds: []Kind{}}
+	report := &TableReport{Table: shape, Schema: shape.Schema, Name: shape.Name, KeyColumns: []string{}, Keys: [][]string{}, Kinds: []Kind{}, NotCompared: []string{}}
 	var columns []string
 	for _, column := range shape.Columns {
 		if column.Mask == "" {
 			columns = append(columns, column.Name)
+		} else {
+			report.NotCompared = append(report.NotCompared, column.Name)
 		}
 	}
+	report.NotCompared = append(report.NotCompared, table.Excluded...)
 	for _, position := range shape.Key {
 		if shape.Columns[position].Mask != "" {
 			report.KeyColumns = []string{} // The two sides do not share this key.

@@ -79,7 +79,7 @@ func TestChangingTheColumnsBringsSinksIntoLine(t *testing.T) {
 		for _, step := range []struct{ flag, row string }{
 			{"--redact=b.note", `{"id":1,"note":"REDACTED"}`}, {"--exclude-column=b.note", `{"id":1}`}, {"--before", `{"id":1,"note":"z"}`},
 		} {
-			r.Sync(step.flag)
+			r.Sync(step.flag, "--accept-wider")
 			require.Equal(t, []string{step.row}, r.Replayed("public.b"), step.flag)
 			require.Equal(t, []string{step.row}, replica.Strings("select to_json(b) from b"), step.flag)
 		}
@@ -113,7 +113,8 @@ func TestHashedKeysStillJoin(t *testing.T) {
 		r.Must("verify", "--sink", replica.URL)
 
 		r.Env = []string{"PGWAKE_MASK_KEY=" + otherKey}
-		r.Sync()
+		fails(r, r.Capture("sync"), "mask key", "--accept-wider")
+		r.Sync("--accept-wider")
 		require.Equal(t, []string{"1 7 " + hashed(otherKey, "ada@example.com"), "2"}, replica.Strings(joined))
 		require.Len(t, r.Replayed("public.users"), 1)
 		if r.Mode != event.Trigger { // its queue holds the values, as the key is never sent to the source
@@ -153,9 +154,9 @@ func TestRowFilters(t *testing.T) {
 		r.Must("verify", "--sink", replica.URL)
 
 		r.Flags[0] = "--filter=t:n < 8"
-		r.SyncWant("delete t 4", "insert t 5")
+		require.Equal(t, []string{"delete t 4", "insert t 5"}, r.Sync("--accept-wider").Brief())
 		r.Flags = r.Flags[1:]
-		r.SyncWant("insert t 4")
+		require.Equal(t, []string{"insert t 4"}, r.Sync("--accept-wider").Brief())
 		r.RequireLevel("t")
 	})
 }

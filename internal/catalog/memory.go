@@ -1,0 +1,67 @@
+package catalog
+
+import "slices"
+
+// Memory is what a stream recalls of its Selection. With it a rule follows its
+// data through DDL, a name that has gone is not taken for a misspelling, and a
+// start that would send more than the last is noticed. A Postgres sink keeps a copy.
+type Memory struct {
+	Selection Selection `json:"selection"`
+	// MaskKey is a fingerprint of the key that hashes columns.
+	MaskKey string `json:"mask_key,omitempty"`
+	// Matched holds the entries that have ever matched something. An entry is one
+	// item of a Selection, spelled as a flag: "--hash users.email".
+	Matched map[string]bool `json:"matched"`
+	// Traces describe the tables of the database Source, as last resolved.
+	Source string  `json:"source"`
+	Traces []Trace `json:"traces"`
+}
+
+// Trace says which entries applied to a table.
+type Trace struct {
+	OID     uint32   `json:"oid"`
+	Schema  string   `json:"schema"`
+	Name    string   `json:"name"`
+	Taken   bool     `json:"taken,omitempty"`
+	Entries []string `json:"entries,omitempty"`
+	// Columns are given for a table that withholds anything, and Leaves then has
+	// their attnums in each leaf.
+	Columns []TracedColumn     `json:"columns,omitempty"`
+	Leaves  map[uint32][]int16 `json:"leaves,omitempty"`
+}
+
+// TracedColumn says which column rules applied to a column.
+type TracedColumn struct {
+	Attnum  int16    `json:"attnum"`
+	Name    string   `json:"name"`
+	Entries []string `json:"entries,omitempty"`
+}
+
+// TraceOf returns the trace of a table to which these entries apply, and of whose
+// columns those in ruled, by attnum.
+func TraceOf(table *Table, taken bool, entries []string, ruled map[int16][]string) Trace {
+	trace := Trace{OID: table.OID, Schema: table.Schema, Name: table.Name, Taken: taken, Entries: entries}
+	if !slices.ContainsFunc(entries, withholds) {
+		return trace
+	}
+	trace.Leaves = map[uint32][]int16{}
+	for _, column := range table.Columns {
+		trace.Columns = append(trace.Columns, TracedColumn{Attnum: column.Attnum, Name: column.Name, Entries: ruled[column.Attnum]})
+		for _, leaf := range table.Leaves {
+			trace.Leaves[leaf.OID] = append(trace.Leaves[leaf.OID], leaf.Attnum(column.Name))
+		}
+	}
+	return trace
+}
+
+func (t *Trace) String() string { return t.Schema + "." + t.Name }
+
+// Expect returns an error unless a pattern matches one of choices, or has matched before.
+func (m *Memory) Expect(entry, pattern string, choices []Choice) error {
+	names := matcher{matched: m.Matched}
+	for _, choice := range choices {
+		names.tables = append(names.tables, choice.Table)
+	}
+	_, _, err := names.matchText(entry, pattern)
+	return err
+}
