@@ -161,6 +161,8 @@ func (e *episode) takeSeveral() (names []string, err error) {
 	return names, err
 }
 
+var keepsSchema = regexp.MustCompile(`^(insert|update|delete|select|begin|commit)\b`)
+
 // send runs statements up to the first that fails, and reads the schema that they leave.
 func (e *episode) send(statements ...string) error {
 	for _, statement := range statements {
@@ -168,6 +170,9 @@ func (e *episode) send(statements ...string) error {
 			return fmt.Errorf("the application's statement failed: %w\n%s", err, statement)
 		}
 		e.script = append(e.script, statement+";")
+	}
+	if len(filter(statements, not(keepsSchema.MatchString))) == 0 {
+		return nil
 	}
 	return e.drawer.read(e.t.Context(), e.source)
 }
