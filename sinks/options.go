@@ -1,17 +1,17 @@
 package sinks
 
 import (
+	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/agnivade/levenshtein"
-	"github.com/dustin/go-humanize"
+
+	"pgwake/internal/parse"
 )
 
 // commonOptions are read by the registry before a sink sees its Spec. They
@@ -56,77 +56,57 @@ func (o *Options) String(name, fallback string) string {
 	return fallback
 }
 
-func parsed[T any](o *Options, name string, fallback T, must string, parse func(string) (T, bool)) T {
+// parsed reads an option with read, whose error says what the option must be.
+func parsed[T any](o *Options, name string, fallback T, read func(string) (T, error)) T {
 	text := o.String(name, "")
 	if !o.Has(name) {
 		return fallback
 	}
-	value, ok := parse(text)
-	if !ok {
-		o.Invalid(name, must)
+	value, err := read(text)
+	if err != nil {
+		o.Invalid(name, err.Error())
 		return fallback
 	}
 	return value
 }
 
-// Choice returns an option that must be one of choices.
+// Choice returns an option that must be one of choices, in any case.
 func (o *Options) Choice(name, fallback string, choices ...string) string {
-	return parsed(o, name, fallback, "one of "+strings.Join(choices, ", "), func(text string) (string, bool) {
-		return text, slices.Contains(choices, text)
+	return parsed(o, name, fallback, func(text string) (string, error) {
+		i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, text) })
+		if i < 0 {
+			return "", errors.New("one of " + strings.Join(choices, ", "))
+		}
+		return choices[i], nil
 	})
 }
 
 // Bool returns an option that is true or false.
-func (o *Options) Bool(name string, fallback bool) bool {
-	return parsed(o, name, fallback, "true or false", func(text string) (bool, bool) {
-		value, err := strconv.ParseBool(text)
-		return value, err == nil
-	})
-}
+func (o *Options) Bool(name string, fallback bool) bool { return parsed(o, name, fallback, parse.Bool) }
 
 // Int returns a whole number from least to most.
 func (o *Options) Int(name string, fallback, least, most int) int {
-	must := fmt.Sprintf("a whole number from %d to %d", least, most)
-	return parsed(o, name, fallback, must, func(text string) (int, bool) {
-		value, err := strconv.Atoi(text)
-		return value, err == nil && least <= value && value <= most
-	})
+	return parsed(o, name, fallback, func(text string) (int, error) { return parse.Int(text, least, most) })
 }
 
 // Float returns a number from least to most.
 func (o *Options) Float(name string, fallback, least, most float64) float64 {
-	must := fmt.Sprintf("a number from %g to %g", least, most)
-	return parsed(o, name, fallback, must, func(text string) (float64, bool) {
-		value, err := strconv.ParseFloat(text, 64)
-		return value, err == nil && least <= value && value <= most
-	})
+	return parsed(o, name, fallback, func(text string) (float64, error) { return parse.Float(text, least, most) })
 }
 
 // Size returns a positive number of bytes.
 func (o *Options) Size(name string, fallback int64) int64 {
-	return parsed(o, name, fallback, "a size such as 512KB or 100MB", ParseSize)
-}
-
-// ParseSize reads a positive size such as 100MB or 1GiB.
-func ParseSize(text string) (size int64, ok bool) {
-	value, err := humanize.ParseBytes(text)
-	if err != nil || value == 0 || value > math.MaxInt64 {
-		return 0, false
-	}
-	return int64(value), true
+	return parsed(o, name, fallback, parse.Size)
 }
 
 // Duration returns a positive duration.
 func (o *Options) Duration(name string, fallback time.Duration) time.Duration {
-	return parsed(o, name, fallback, "a duration such as 500ms, 30s or 1h", func(text string) (time.Duration, bool) {
-		value, err := time.ParseDuration(text)
-		return value, err == nil && value > 0
-	})
+	return parsed(o, name, fallback, parse.PositiveDuration)
 }
 
 // List splits an option at the commas that are outside double quotes, which it keeps.
 func (o *Options) List(name string) []string {
-	return parsed(o, name, nil, "a list with commas between its items", func(text string) ([]string, bool) {
+	return parsed(o, name, nil, func(text string) ([]string, error) {
 		var items []string
 		start, quoted := 0, false
 		for i, char := range text + "," {
@@ -137,7 +117,10 @@ func (o *Options) List(name string) []string {
 				start = i + 1
 			}
 		}
-		return items, !quoted && !slices.Contains(items, "")
+		if quoted || slices.Contains(items, "") {
+			return nil, errors.New("a list with commas between its items")
+		}
+		return items, nil
 	})
 }
 

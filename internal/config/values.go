@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"net/url"
 	"regexp"
@@ -11,9 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"pgwake/internal/catalog"
+	"pgwake/internal/parse"
 	"pgwake/internal/schedule"
 	"pgwake/sinks"
 )
@@ -26,9 +24,9 @@ type parser struct {
 	choices []string
 }
 
-func scalar[T any](field *T, parse func(string) (T, error)) parser {
+func scalar[T any](field *T, read func(string) (T, error)) parser {
 	return parser{set: func(value string) (err error) {
-		*field, err = parse(strings.TrimSpace(value))
+		*field, err = read(strings.TrimSpace(value))
 		return err
 	}}
 }
@@ -109,45 +107,26 @@ func choice[T ~string](field *T, allowed ...T) parser {
 	return p
 }
 
-func toggle(field *bool) parser {
-	return scalar(field, func(value string) (bool, error) {
-		switch strings.ToLower(value) {
-		case "true", "yes", "on", "1":
-			return true, nil
-		case "false", "no", "off", "0":
-			return false, nil
+// quoting makes a parse error show the text, which in a flag is no secret.
+func quoting[T any](read func(string) (T, error)) func(string) (T, error) {
+	return func(text string) (T, error) {
+		value, err := read(text)
+		if err != nil {
+			return value, fmt.Errorf("%q is not %w", text, err)
 		}
-		return false, fmt.Errorf("%q is neither true nor false", value)
-	})
+		return value, nil
+	}
 }
 
-var leadingDays = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
+func toggle(field *bool) parser { return scalar(field, quoting(parse.Bool)) }
 
-// ParseDuration reads a Go duration that may begin with days: 90s, 1h30m, 7d.
-func ParseDuration(text string) (time.Duration, error) {
-	rest, days := strings.ReplaceAll(text, " ", ""), 0
-	if match := leadingDays.FindStringSubmatch(rest); match != nil {
-		days, _ = strconv.Atoi(match[1]) // the pattern allows only digits
-		rest = "0s" + match[2]
-	}
-	span, err := time.ParseDuration(rest)
-	total := span + time.Duration(days)*24*time.Hour
-	if err != nil || total < 0 {
-		return 0, fmt.Errorf("%q is not a duration such as 500ms, 90s, 1h30m or 7d", text)
-	}
-	return total, nil
-}
+// ParseDuration reads a duration as a flag does.
+func ParseDuration(text string) (time.Duration, error) { return quoting(parse.Duration)(text) }
 
 func duration(field *time.Duration) parser { return scalar(field, ParseDuration) }
 
 func positiveDuration(field *time.Duration) parser {
-	return scalar(field, func(value string) (time.Duration, error) {
-		span, err := ParseDuration(value)
-		if err == nil && span == 0 {
-			err = errors.New("it must be above zero, such as 100ms")
-		}
-		return span, err
-	})
+	return scalar(field, quoting(parse.PositiveDuration))
 }
 
 func optionalDuration(field **time.Duration) parser {
@@ -157,16 +136,7 @@ func optionalDuration(field **time.Duration) parser {
 	})
 }
 
-func size(field *int64) parser {
-	return scalar(field, func(value string) (int64, error) {
-		bytes, err := humanize.ParseBytes(value)
-		// The library drops commas, and would read 1,5GB as 15GB.
-		if err != nil || bytes == 0 || bytes > math.MaxInt64 || strings.Contains(value, ",") {
-			return 0, fmt.Errorf("%q is not a size above zero, such as 500MB or 1.5GiB", value)
-		}
-		return int64(bytes), nil
-	})
-}
+func size(field *int64) parser { return scalar(field, quoting(parse.Size)) }
 
 func srid(field *int32) parser {
 	return scalar(field, func(value string) (int32, error) {
@@ -179,13 +149,7 @@ func srid(field *int32) parser {
 }
 
 func fraction(field *float64) parser {
-	return scalar(field, func(value string) (float64, error) {
-		number, err := strconv.ParseFloat(value, 64)
-		if err != nil || math.IsNaN(number) || number < 0 || number > 1 {
-			return 0, fmt.Errorf("%q is not a number from 0 to 1", value)
-		}
-		return number, nil
-	})
+	return scalar(field, quoting(func(text string) (float64, error) { return parse.Float(text, 0, 1) }))
 }
 
 func cron(field **schedule.Schedule) parser {

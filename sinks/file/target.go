@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
+	"pgwake/internal/parse"
 	"pgwake/sinks"
 	"pgwake/sinks/format"
 	"pgwake/sinks/stdout"
@@ -29,11 +29,8 @@ type config struct {
 // Target returns the sink for file:PATH. With wholeBatches, rotation never
 // splits a batch, so that a crash leaves all of it or none.
 func Target(spec sinks.Spec, encoding format.Options, wholeBatches bool) (sinks.Target, error) {
-	if spec.Path() == "" || strings.HasSuffix(spec.Path(), "/") {
-		return sinks.Target{}, fmt.Errorf("sink %s names no file; write it as file:events.jsonl", spec.ID())
-	}
-	if strings.HasPrefix(spec.Path(), "~/") {
-		return sinks.Target{}, fmt.Errorf("sink %s: a shell does not expand ~ there; write $HOME instead", spec.ID())
+	if err := checkName(spec.Path()); err != nil {
+		return sinks.Target{}, fmt.Errorf("sink %s %w", spec.ID(), err)
 	}
 	path, err := filepath.Abs(spec.Path())
 	if err != nil {
@@ -43,17 +40,29 @@ func Target(spec sinks.Spec, encoding format.Options, wholeBatches bool) (sinks.
 	options := spec.Read()
 	c.compression = compression(options.Choice("compress", string(compressionOf(path)),
 		string(plain), string(gzipped), string(zstded)))
+	c.readRotation(options)
+	return sinks.Target{Open: c.open}, options.Err()
+}
+
+func (c *config) readRotation(options *sinks.Options) {
+	const must = "a size, a duration or both, such as 100MB, 1h or 100MB,1h"
+	// As a list, 1,5h would be one byte and five hours.
+	if parse.SplitsNumber(options.String("rotate", "")) {
+		options.Invalid("rotate", must+", "+parse.OneNumber)
+	}
 	for _, limit := range options.List("rotate") {
+		age, notAge := parse.PositiveDuration(limit)
+		size, notSize := parse.Size(limit)
 		// Durations come first, so 10m is ten minutes and 10MB is a size.
-		if age, err := time.ParseDuration(limit); err == nil && age > 0 {
+		switch {
+		case notAge == nil && c.maxAge == 0:
 			c.maxAge = age
-		} else if size, ok := sinks.ParseSize(limit); ok {
+		case notAge != nil && notSize == nil && c.maxSize == 0:
 			c.maxSize = size
-		} else {
-			options.Invalid("rotate", "a size, a duration or both, such as 100MB, 1h or 100MB,1h")
+		default:
+			options.Invalid("rotate", must)
 		}
 	}
-	return sinks.Target{Open: c.open}, options.Err()
 }
 
 func (c config) open(_ context.Context, env sinks.Env) (sinks.Sink, error) {

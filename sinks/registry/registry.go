@@ -31,6 +31,9 @@ func Target(spec sinks.Spec, defaults Defaults) (sinks.Target, error) {
 	if defaults.Stdout == nil {
 		defaults.Stdout = os.Stdout
 	}
+	if err := checkPlaceholders(spec); err != nil {
+		return sinks.Target{}, err
+	}
 	options := spec.Read()
 	tables := readTables(options)
 	stages := readStages(options)
