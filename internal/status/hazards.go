@@ -32,11 +32,12 @@ const (
 	IdleSlot        Kind = "idle_slot"
 	LongTransaction Kind = "long_transaction"
 	XIDAge          Kind = "xid_age"
+	LargeObjects    Kind = "large_objects"
 )
 
 // Kinds lists every kind of hazard.
 var Kinds = []Kind{Failing, Silent, Unreadable, OpenGap, SinkStuck, SinkBehind, LogSize, Unprobed, SlotGone,
-	RetainedWAL, SlotUnbounded, Spill, QueueGone, QueueSize, IdleSlot, LongTransaction, XIDAge}
+	RetainedWAL, SlotUnbounded, Spill, QueueGone, QueueSize, IdleSlot, LongTransaction, XIDAge, LargeObjects}
 
 // The points at which something becomes a hazard.
 const (
@@ -113,7 +114,7 @@ func (r *Report) checkSinks() {
 		}
 		switch {
 		case sink.State == "stopped":
-			r.add(SinkStuck, Critical, fmt.Sprintf("sink %s has stopped: %s", sink.ID, sink.Error), "mend the cause and start pgwake again; the events are kept")
+			r.add(SinkStuck, Critical, fmt.Sprintf("sink %s has stopped: %s", sink.ID, sink.Error), "mend the cause; `run` tries again by itself, as does the next `sync`, and the events are kept")
 		case sink.State == "retrying" && (behind > stuckAfter || sink.LagEvents == 0 || !r.continuous()):
 			r.add(SinkStuck, Critical, fmt.Sprintf("sink %s is failing: %s", sink.ID, sink.Error), "mend the destination; the events are kept and will be sent")
 		case sink.State == "retrying":
@@ -188,6 +189,10 @@ func (r *Report) checkServer() {
 			age = span(time.Duration(*t.Seconds * float64(time.Second)))
 		}
 		r.add(LongTransaction, Warning, fmt.Sprintf("%s has been open for %s; it holds back WAL, vacuum and polls", who, age), "have it commit, or end it: "+end)
+	}
+	if r.Probe.LargeObjects {
+		r.add(LargeObjects, Warning, "the database has large objects, which are not captured: a column that refers to one arrives with only its OID",
+			"keep those contents in a bytea column (lo_get reads one), or copy them with pg_dump; vacuumlo removes those that no row refers to")
 	}
 	if age := r.Probe.XIDAge; age > oldXIDs {
 		severity := Warning

@@ -39,6 +39,8 @@ type Probe struct {
 	Oldest *Transaction `json:"oldest_transaction,omitempty"`
 	// XIDAge is the age of the oldest unfrozen transaction id in the cluster.
 	XIDAge int64 `json:"xid_age"`
+	// LargeObjects says that the database has any.
+	LargeObjects bool `json:"large_objects"`
 }
 
 // Slot is a replication slot.
@@ -95,9 +97,22 @@ func (p *Probe) read(ctx context.Context, conn *pgx.Conn, stream *Stream) error 
 	if err := json.Unmarshal([]byte(document), p); err != nil {
 		return err
 	}
+	if err := p.findLargeObjects(ctx, conn); err != nil {
+		return err
+	}
 	if p.Slot == nil || p.Version < 140000 {
 		return nil
 	}
 	const spill = "select coalesce(max(spill_bytes), 0) from pg_stat_replication_slots where slot_name = $1"
 	return conn.QueryRow(ctx, spill, slot).Scan(&p.Slot.SpillBytes)
+}
+
+// findLargeObjects stands apart from probe.sql, which must work even where this catalog is closed to the role.
+func (p *Probe) findLargeObjects(ctx context.Context, conn *pgx.Conn) error {
+	var open bool
+	err := conn.QueryRow(ctx, "select has_table_privilege('pg_catalog.pg_largeobject_metadata', 'select')").Scan(&open)
+	if err != nil || !open {
+		return err
+	}
+	return conn.QueryRow(ctx, "select exists (select from pg_catalog.pg_largeobject_metadata)").Scan(&p.LargeObjects)
 }

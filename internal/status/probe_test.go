@@ -3,6 +3,7 @@ package status
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
@@ -78,4 +79,20 @@ func TestProbeSeesTheServersLimit(t *testing.T) {
 
 	server.Stop(pgtest.Fast)
 	require.NotEmpty(t, ask(t, db.URL, Position{Slot: "ours"}).Error)
+}
+
+func TestLargeObjectsAreAHazard(t *testing.T) {
+	db := pgtest.New(t).Database(t)
+	url := db.NewRole().URL
+	hazards := func() []Hazard { return Assess(Stream{}, ask(t, url, Position{}), 0, time.Now()).Hazards }
+	require.Empty(t, hazards())
+
+	db.Exec("select lo_from_bytea(0, 'a scan')")
+	found := hazards()
+	require.Len(t, found, 1)
+	require.Equal(t, LargeObjects, found[0].Kind)
+	require.Equal(t, Warning, found[0].Severity)
+
+	db.Admin("revoke select on pg_largeobject_metadata from public")
+	require.Empty(t, ask(t, url, Position{}).Error)
 }
