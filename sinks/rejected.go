@@ -7,7 +7,7 @@ import (
 	"pgwake/event"
 )
 
-// maxKeyText keeps an error about a row to one readable line.
+// maxKeyText keeps a log line about a row to one readable line.
 const maxKeyText = 200
 
 // RejectedError says that the destination will never take one event, though
@@ -15,27 +15,33 @@ const maxKeyText = 200
 // before the event, and can be written to again.
 type RejectedError struct {
 	Seq uint64
-	// Event names the event and its row.
+	// Event names the event and its table.
 	Event string
-	Err   error
+	// Key is the row's key as JSON, masked as in the event. It is for the log
+	// alone: the error's text is stored, and served over HTTP.
+	Key string
+	Err error
 }
 
 // Reject returns a RefusedError that wraps a RejectedError.
 func Reject(stream string, record *event.Record, cause error) error {
-	return &RefusedError{Err: &RejectedError{Seq: record.Seq, Event: Describe(stream, record), Err: cause}}
+	return &RefusedError{Err: &RejectedError{Seq: record.Seq, Event: Describe(stream, record), Key: keyText(record), Err: cause}}
 }
 
-// Describe names an event and its row for an error.
+// Describe names an event for an error, without any value of its row.
 func Describe(stream string, record *event.Record) string {
-	name := fmt.Sprintf("event %s-%d (%s of %s", stream, record.Seq, record.Op, record.Shape)
-	if len(record.Shape.Key) > 0 && !WholeTable(record) {
-		key := string(new(event.Renderer).AppendKey(nil, record))
-		if len(key) > maxKeyText {
-			key = strings.ToValidUTF8(key[:maxKeyText], "") + "…"
-		}
-		name += ", key " + key
+	return fmt.Sprintf("event %s-%d (%s of %s)", stream, record.Seq, record.Op, record.Shape)
+}
+
+func keyText(record *event.Record) string {
+	if len(record.Shape.Key) == 0 || WholeTable(record) {
+		return ""
 	}
-	return name + ")"
+	key := string(new(event.Renderer).AppendKey(nil, record))
+	if len(key) > maxKeyText {
+		return strings.ToValidUTF8(key[:maxKeyText], "") + "…"
+	}
+	return key
 }
 
 func (e *RejectedError) Error() string {

@@ -40,6 +40,10 @@ func Open(text string, env sinks.Env) (sinks.Sink, error) {
 func Deliver(text string, batch *event.Batch) (held uint64, err error) {
 	env := Env()
 	env.Stream = batch.Stream
+	if env.Dir, err = os.MkdirTemp("", "sinktest-"); err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(env.Dir)
 	sink, err := Open(text, env)
 	if err != nil {
 		return 0, err

@@ -36,7 +36,7 @@ func TestKeysTombstonesAndTopics(t *testing.T) {
 		require.Equal(t, `{"id":7}`, record.Key)
 		require.Equal(t, records[0].Partition, record.Partition)
 	}
-	require.Equal(t, []string{"pgwake-id", "teststrm-1", "content-type", "application/json"}, records[0].Headers)
+	require.Regexp(t, `^pgwake-id teststrm-1 pgwake-sender [0-9a-f]{16} content-type application/json$`, strings.Join(records[0].Headers, " "))
 	require.Contains(t, *records[1].Value, `"op":"delete"`)
 	require.Nil(t, records[2].Value)
 }
@@ -83,7 +83,7 @@ func TestTooLargeNamesTheRow(t *testing.T) {
 			h.Add(event.Update, table, 42, "must not overtake")
 			held, err := sinktest.Deliver(broker.URL("t"), h.All())
 			require.ErrorAs(t, err, new(*sinks.RefusedError))
-			require.ErrorContains(t, err, `event teststrm-101 (update of public.a, key {"id":42}): too large for Kafka`)
+			require.ErrorContains(t, err, `event teststrm-101 (update of public.a): too large for Kafka`)
 			require.EqualValues(t, 100, held)
 
 			var values [][]byte

@@ -33,6 +33,7 @@ type sink struct {
 	// partitions counts those of each topic that is known to exist.
 	partitions  map[string]int32
 	splitter    remote.Splitter
+	sender      kgo.RecordHeader
 	contentType kgo.RecordHeader
 
 	messages format.Messages
@@ -81,7 +82,7 @@ func (s *sink) prepare(ctx context.Context, stream string) error {
 			s.records = append(s.records, record)
 		}
 		if s.tombstones && source.Op == event.Delete && len(source.Shape.Key) > 0 {
-			record.Value, record.Headers = nil, record.Headers[:1]
+			record.Value, record.Headers = nil, record.Headers[:2]
 			s.records = append(s.records, record)
 		}
 		s.starts = append(s.starts, len(s.records))
@@ -109,7 +110,7 @@ func (s *sink) key(source *event.Record) []byte {
 func (s *sink) header(stream string, source *event.Record) []kgo.RecordHeader {
 	start, first := len(s.text), len(s.headers)
 	s.text = remote.AppendID(s.text, stream, source.Seq)
-	s.headers = append(s.headers, kgo.RecordHeader{Key: "pgwake-id", Value: s.text[start:]}, s.contentType)
+	s.headers = append(s.headers, kgo.RecordHeader{Key: "pgwake-id", Value: s.text[start:]}, s.sender, s.contentType)
 	return s.headers[first:]
 }
 

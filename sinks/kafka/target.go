@@ -32,6 +32,7 @@ var codecs = map[string]kgo.CompressionCodec{
 }
 
 type config struct {
+	id         string
 	brokers    []string
 	template   remote.Template
 	format     format.Options
@@ -49,6 +50,7 @@ func Target(spec sinks.Spec, encoding format.Options) (sinks.Target, error) {
 	}
 	options := spec.Read()
 	c := config{
+		id:      spec.ID(),
 		brokers: address.Hosts, template: remote.Template(address.Path), format: encoding,
 		tombstones: options.Bool("tombstones", encoding.Format == "debezium"),
 		maxBytes:   int(options.Size("max-bytes", defaultMaxBytes)),
@@ -125,6 +127,7 @@ func (c config) open(_ context.Context, env sinks.Env) (sinks.Sink, error) {
 	return &sink{
 		config: c, encoder: encoder, producer: client, answers: answers,
 		topics:      remote.Router{Template: c.template},
+		sender:      kgo.RecordHeader{Key: "pgwake-sender", Value: []byte(remote.Sender(c.id, env))},
 		contentType: kgo.RecordHeader{Key: "content-type", Value: []byte(format.MediaType(c.format.Format, false))},
 		partitions:  map[string]int32{},
 		splitter:    remote.Splitter{MaxMessages: math.MaxInt, MaxBytes: maxSendBytes, AloneFrom: c.maxBytes / 4},

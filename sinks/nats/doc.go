@@ -1,5 +1,5 @@
-// Package nats publishes events to NATS JetStream, which drops a repeated
-// event id for as long as its stream's duplicate window.
+// Package nats publishes events to NATS JetStream, which drops an event that
+// the same sink repeats, for as long as its stream's duplicate window.
 //
 // Publishing a batch and then collecting the acknowledgements would be
 // simplest. But a stream may turn one message away and store the next, and the

@@ -48,7 +48,7 @@ func TestFirstUseMakesAStreamThatDropsRepeats(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, messages, 1)
 	require.Equal(t, "cdc.public.a-2E-3E-20-2A-0D-0A", messages[0].Subject())
-	require.Equal(t, "teststrm-1", messages[0].Headers().Get(jetstream.MsgIDHeader))
+	require.Equal(t, "teststrm-1", messages[0].Headers().Get("Pgwake-Id"))
 }
 
 // bigInTheMiddle has a large event followed by a small one of the same row.
@@ -75,14 +75,14 @@ func TestOrderSurvivesAFailureMidBatch(t *testing.T) {
 	require.Equal(t, h.Rows, sinktest.Replay(t, events))
 }
 
-func TestTooLargeNamesTheRow(t *testing.T) {
+func TestTooLargeNamesTheEvent(t *testing.T) {
 	for limit, size := range map[string]int{"max_payload": 2 << 20, "max_msg_size": 20_000} {
 		server := sinktest.NewNATS(t)
 		setStream(t, server, jetstream.StreamConfig{MaxMsgSize: 10_000})
 		held, err := sinktest.Deliver(server.URL("cdc.x"), bigInTheMiddle(size).All())
 		require.EqualValues(t, 1, held)
 		require.ErrorAs(t, err, new(*sinks.RefusedError))
-		require.ErrorContains(t, err, `event teststrm-2 (insert of public.a, key {"id":2})`)
+		require.ErrorContains(t, err, `event teststrm-2 (insert of public.a)`)
 		require.ErrorContains(t, err, limit)
 		require.NotContains(t, sinktest.Seqs(stored(t, server)), uint64(4))
 	}

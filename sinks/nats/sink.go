@@ -26,6 +26,7 @@ const (
 
 type sink struct {
 	config
+	sender   string
 	log      *zap.Logger
 	encoder  format.Encoder
 	conn     *nats.Conn
@@ -89,9 +90,11 @@ func (s *sink) publish(ctx context.Context, stream string, from, to int) (stored
 	for i := from; i < to && err == nil; i++ {
 		record := s.messages.Records[i]
 		s.scratch = remote.AppendID(s.scratch[:0], stream, record.Seq)
+		id := string(s.scratch)
 		message := &nats.Msg{
 			Subject: s.subjects.Name(record.Shape), Data: s.messages.At(i),
-			Header: nats.Header{jetstream.MsgIDHeader: {string(s.scratch)}, "Content-Type": mediaType},
+			// JetStream drops a repeated id across all of a stream's subjects, which other sinks may share.
+			Header: nats.Header{jetstream.MsgIDHeader: {id + "-" + s.sender}, "Pgwake-Id": {id}, "Content-Type": mediaType},
 		}
 		var ack jetstream.PubAckFuture
 		if ack, err = s.jet.PublishMsgAsync(message, jetstream.WithRetryAttempts(0)); err == nil {

@@ -26,6 +26,7 @@ var (
 )
 
 type config struct {
+	id       string
 	servers  string
 	template remote.Template
 	format   format.Options
@@ -42,7 +43,7 @@ func Target(spec sinks.Spec, encoding format.Options) (sinks.Target, error) {
 	}
 	options := spec.Read()
 	c := config{
-		servers: strings.Join(address.Hosts, ","), template: remote.Template(address.Path), format: encoding,
+		id: spec.ID(), servers: strings.Join(address.Hosts, ","), template: remote.Template(address.Path), format: encoding,
 		timeout: remote.Timeout(options),
 		create:  options.Bool("create", true),
 	}
@@ -76,7 +77,7 @@ func readCredentials(options *sinks.Options, address sinks.Address) (connect []n
 }
 
 func (c config) open(_ context.Context, env sinks.Env) (_ sinks.Sink, err error) {
-	s := &sink{config: c, log: env.Log, subjects: remote.Router{Template: c.template}, rows: map[uint64]struct{}{}}
+	s := &sink{config: c, sender: remote.Sender(c.id, env), log: env.Log, subjects: remote.Router{Template: c.template}, rows: map[uint64]struct{}{}}
 	if s.encoder, err = format.New(c.format, env); err != nil {
 		return nil, err
 	}

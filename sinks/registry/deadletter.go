@@ -40,7 +40,7 @@ func (d *deadLetters) Write(ctx context.Context, batch *event.Batch) (held uint6
 		if err := d.keep(batch.Stream, &rest.Records[i], rejected.Err); err != nil {
 			return held, fmt.Errorf("cannot add %s to the dead-letter file: %w", rejected.Event, err)
 		}
-		d.log.Warn("set an event aside", zap.String("event", rejected.Event), zap.String("file", d.path), zap.Error(rejected.Err))
+		d.log.Warn("set an event aside", zap.String("event", rejected.Event), zap.String("key", rejected.Key), zap.String("file", d.path), zap.Error(rejected.Err))
 		held, rest.Records = rejected.Seq, rest.Records[i+1:]
 	}
 }

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -51,7 +52,8 @@ func Target(spec sinks.Spec, defaults Defaults) (sinks.Target, error) {
 			return sinks.Target{}, fmt.Errorf("sink %s: %w", spec.ID(), err)
 		}
 	}
-	if !slices.Contains([]string{"http", "https", "kafka", "nats"}, spec.Scheme()) {
+	remote := slices.Contains([]string{"http", "https", "kafka", "nats"}, spec.Scheme())
+	if !remote {
 		forbid(options, "only webhooks, Kafka and NATS turn single events away", "dead-letter")
 	}
 	own, err := options.Rest()
@@ -61,6 +63,16 @@ func Target(spec sinks.Spec, defaults Defaults) (sinks.Target, error) {
 	target, err := plainTarget(own, defaults, stages)
 	if err != nil {
 		return sinks.Target{}, err
+	}
+	if remote {
+		// Each attempt reads the secrets' and certificates' files anew, so that replacing one mends a refusal.
+		target.Open = func(ctx context.Context, env sinks.Env) (sinks.Sink, error) {
+			fresh, err := plainTarget(own, defaults, stages)
+			if err != nil {
+				return nil, err
+			}
+			return fresh.Open(ctx, env)
+		}
 	}
 	target.ID = spec.ID()
 	return tables.apply(stages.apply(target)), nil

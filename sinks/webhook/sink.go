@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -26,6 +27,7 @@ const (
 
 type sink struct {
 	config
+	sender   string
 	encoder  format.Encoder
 	messages format.Messages
 	client   *http.Client
@@ -53,11 +55,11 @@ func (s *sink) post(ctx context.Context, stream string, from, to int) error {
 	// A retry may hold more events than the first try did. The id names both
 	// ends, so that a receiver which drops repeated ids does not drop those.
 	first, last := s.messages.Records[from], s.messages.Records[to-1]
-	s.keys.sign(request.Header, fmt.Sprintf("%s-%d-%d", stream, first.Seq, last.Seq), body)
+	s.keys.sign(request.Header, fmt.Sprintf("%s-%d-%d-%s", stream, first.Seq, last.Seq, s.sender), body)
 
 	response, err := s.client.Do(request)
 	if err != nil {
-		return fmt.Errorf("no answer from %s: %w", s.url.Host, withoutURL(err))
+		return fmt.Errorf("no answer from %s: %w", s.url.Host, withoutAnswer(withoutURL(err)))
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, maxAnswer)
@@ -118,6 +120,17 @@ func retryAfter(value string) (time.Duration, bool) {
 func withoutURL(err error) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		return withURL.Err
+	}
+	return err
+}
+
+var unreadable = regexp.MustCompile(`malformed|Location header|connection broken: .*"`)
+
+// withoutAnswer drops what net/http quotes of an answer that it cannot read, as
+// an endpoint may echo the rows. Those errors have no type of their own.
+func withoutAnswer(err error) error {
+	if unreadable.MatchString(err.Error()) {
+		return errors.New("what came back is not valid HTTP; check the URL's scheme and port")
 	}
 	return err
 }

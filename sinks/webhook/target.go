@@ -18,6 +18,7 @@ import (
 const headerPrefix = "header."
 
 type config struct {
+	id       string
 	url      *url.URL
 	format   format.Options
 	header   http.Header
@@ -36,7 +37,7 @@ func Target(spec sinks.Spec, encoding format.Options, secret string) (sinks.Targ
 	}
 	options := spec.Read()
 	c := config{
-		url: endpoint, format: encoding,
+		id: spec.ID(), url: endpoint, format: encoding,
 		header:  readHeader(options, encoding.Format),
 		timeout: remote.Timeout(options),
 		tls:     remote.TLS(options, false),
@@ -79,5 +80,5 @@ func (c config) open(_ context.Context, env sinks.Env) (sinks.Sink, error) {
 		// the rows and the secrets to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return &sink{config: c, encoder: encoder, client: client}, nil
+	return &sink{config: c, sender: remote.Sender(c.id, env), encoder: encoder, client: client}, nil
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"crypto/tls"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -13,6 +15,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/stretchr/testify/require"
 
+	"pgwake/event"
 	"pgwake/internal/sinktest"
 	"pgwake/sinks"
 )
@@ -33,7 +36,7 @@ func TestSignatureAndHeaders(t *testing.T) {
 	request := hook.Accepted()[0]
 	require.Equal(t, "Bearer a+b", request.Header.Get("Authorization"))
 	require.Equal(t, "application/json", request.Header.Get("Content-Type"))
-	require.Equal(t, "teststrm-1-5", request.Header.Get("Webhook-Id"))
+	require.Regexp(t, "^teststrm-1-5-[0-9a-f]{16}$", request.Header.Get("Webhook-Id"))
 	for _, secret := range secrets {
 		verifier, err := standardwebhooks.NewWebhook(secret)
 		require.NoError(t, err)
@@ -130,4 +133,23 @@ func TestPrivateAuthority(t *testing.T) {
 
 	sinktest.MustDeliver(t, secure.URL+"#tls-ca="+ca, batch)
 	require.Equal(t, sinktest.Span(1, 5), delivered(t, hook))
+}
+
+func TestAnAnswerThatEchoesARowIsNotQuoted(t *testing.T) {
+	for _, answer := range []string{"%s\r\n\r\n", "HTTP/1.1 200 OK\r\n%s\r\n\r\n", "HTTP/1.1 422 %[1]s\r\n\r\n%[1]s",
+		"HTTP/1.1 200 OK\r\nContent-Length: %s\r\n\r\n", "HTTP/1.1 302 Found\r\nLocation: ://%s\r\n\r\n"} {
+		echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+				fmt.Fprintf(conn, answer, "ada@example.com")
+				_ = conn.Close()
+			}
+		}))
+		var h sinktest.History
+		h.Add(event.Insert, sinktest.Table(1, "a"), 1, "ada@example.com")
+		_, err := sinktest.Deliver(echo.URL, h.All())
+		echo.Close()
+		require.Error(t, err, answer)
+		require.NotContains(t, err.Error(), "ada@")
+	}
 }
