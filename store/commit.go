@@ -48,7 +48,11 @@ func (s *Store) write(c *commit) error {
 		err = s.stageHead(c.batch, head)
 	}
 	if err == nil {
+		awaitClock(head.Seq)
 		err = c.batch.Commit(pebble.Sync)
+	}
+	if err == nil && c.records > 0 {
+		err = s.tellWitness(head.Seq)
 	}
 	if err != nil {
 		return err
@@ -76,8 +80,11 @@ func (s *Store) stageChunk(c *commit) (Head, error) {
 		return head, nil
 	}
 	h := header{First: head.Seq + 1, Time: time.Now().UnixMicro(), Audience: c.audience, Open: c.open}
-	if !closing {
-		h.First = max(head.Seq, reserved) + 1
+	if !closing && reserved > head.Seq {
+		h.First = reserved + 1
+		if err := c.batch.Set(skipKey(h.First), binary.BigEndian.AppendUint64(nil, head.Seq), nil); err != nil {
+			return head, err
+		}
 	}
 	head.Seq, head.Written, head.Open = h.First+c.records-1, head.Written+int64(len(c.chunk)), c.open
 	var inline []byte

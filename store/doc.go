@@ -24,6 +24,7 @@
 //	d NAME           a JSON document
 //	s ID             a shape, as JSON
 //	l SEQ KIND       a chunk, by its last seq
+//	k SEQ            the last seq before a skip, by the first after it
 //	n TABLE          a table's row count
 //	j NUMBER         a note; a large one is a file, like a chunk
 //	x TABLE KEY      an index entry

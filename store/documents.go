@@ -10,8 +10,12 @@ import (
 func documentKey(name string) []byte { return []byte("d" + name) }
 
 // Load returns the documents whose names start with prefix, in order of name.
-func Load[T any](s *Store, prefix string) (documents []*T, err error) {
-	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: documentKey(prefix), UpperBound: documentKey(prefix + "\xff")})
+func Load[T any](s *Store, prefix string) ([]*T, error) {
+	return decodeAll[T](s, documentKey(prefix), documentKey(prefix+"\xff"))
+}
+
+func decodeAll[T any](s *Store, from, to []byte) (documents []*T, err error) {
+	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
 	if err != nil {
 		return nil, s.explain(err)
 	}
@@ -32,9 +36,14 @@ func Save[T any](s *Store, name string, document *T, durable bool) error {
 	return s.explain(s.db.Set(documentKey(name), value, &pebble.WriteOptions{Sync: durable}))
 }
 
-// Remove deletes a document at once.
-func (s *Store) Remove(name string) error {
-	return s.explain(s.db.Delete(documentKey(name), pebble.Sync))
+// Remove deletes a document at once. durable is as for Save.
+func (s *Store) Remove(name string, durable bool) error {
+	return s.explain(s.db.Delete(documentKey(name), &pebble.WriteOptions{Sync: durable}))
+}
+
+// RemoveAll deletes the documents whose names start with prefix, at once and durably.
+func (s *Store) RemoveAll(prefix string) error {
+	return s.explain(s.db.DeleteRange(documentKey(prefix), documentKey(prefix+"\xff"), pebble.Sync))
 }
 
 // Stage makes a document part of the Writer's next commit.

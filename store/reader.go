@@ -145,7 +145,8 @@ func (s *Store) Trim(seq uint64, before time.Time, size int64) error {
 	s.head = head
 	s.mu.Unlock()
 	batch := s.db.NewBatch()
-	err = errors.Join(batch.DeleteRange(chunkKey(was, true), chunkKey(head.Trimmed, true), nil), s.stageHead(batch, head), batch.Commit(pebble.Sync), batch.Close())
+	err = errors.Join(batch.DeleteRange(chunkKey(was, true), chunkKey(head.Trimmed, true), nil),
+		batch.DeleteRange(skipKey(was+1), skipKey(head.Trimmed+1), nil), s.stageHead(batch, head), batch.Commit(pebble.Sync), batch.Close())
 	if err != nil {
 		return s.explain(err)
 	}

@@ -28,9 +28,10 @@ var (
 
 // Store is an open state folder. All but its Writer is safe for concurrent use.
 type Store struct {
-	fs  vfs.FS
-	dir string
-	db  *pebble.DB
+	fs      vfs.FS
+	dir     string
+	db      *pebble.DB
+	witness vfs.File
 	// tableOptions are those of the tables that db would write itself.
 	tableOptions sstable.WriterOptions
 
@@ -105,16 +106,17 @@ func (s *Store) makeFolders() error {
 
 func (s *Store) load() error {
 	version, err := s.get(versionKey)
-	switch current := strconv.Itoa(Format); {
-	case err != nil:
+	if err != nil {
 		return err
-	case version == nil, string(version) == "1", string(version) == "2":
-		// The layout of keys has only been added to. Documents and hashes are migrated by their owners.
-		if err := s.db.Set(versionKey, []byte(current), pebble.Sync); err != nil {
+	}
+	// The layout of keys has only been added to. Documents and hashes are migrated by their owners.
+	switch stored, err := strconv.Atoi(string(version)); {
+	case version == nil, err == nil && stored < Format:
+		if err := s.db.Set(versionKey, []byte(strconv.Itoa(Format)), pebble.Sync); err != nil {
 			return s.explain(err)
 		}
-	case string(version) != current:
-		return fmt.Errorf("the state folder %s has format %s, from a newer pgwake; upgrade pgwake, which here reads format %s", s.dir, version, current)
+	case stored != Format:
+		return fmt.Errorf("the state folder %s has format %s, from a newer pgwake; upgrade pgwake, which here reads format %d", s.dir, version, Format)
 	}
 	head, err := s.get(headKey)
 	if err != nil {
@@ -125,25 +127,23 @@ func (s *Store) load() error {
 			return s.explain(err)
 		}
 	}
-	return s.removeStrayChunks()
+	if err := s.openWitness(); err != nil {
+		return err
+	}
+	if err := s.removeStrayChunks(); err != nil {
+		return errors.Join(err, s.witness.Close())
+	}
+	return nil
 }
 
 // Close closes the store. What the Writer has not committed is dropped.
-func (s *Store) Close() error { return s.explain(s.db.Close()) }
+func (s *Store) Close() error { return s.explain(errors.Join(s.db.Close(), s.witness.Close())) }
 
 // Head returns the log's extent, and a channel that closes when it next grows.
 func (s *Store) Head() (Head, <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.head, s.grown
-}
-
-// Reserve makes sure that later events come after seq, which a sink has seen
-// from another copy of this store. It holds only until the store is closed.
-func (s *Store) Reserve(seq uint64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.reserved = max(s.reserved, seq)
 }
 
 func (s *Store) get(key []byte) ([]byte, error) {
@@ -176,4 +176,9 @@ func (s *Store) Shape(id uint32) (*event.Shape, error) {
 	}
 	s.shapes[id] = shape
 	return shape, nil
+}
+
+// Shapes returns every committed shape, oldest first.
+func (s *Store) Shapes() ([]*event.Shape, error) {
+	return decodeAll[event.Shape](s, []byte{'s'}, []byte{'s' + 1})
 }

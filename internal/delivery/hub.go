@@ -10,13 +10,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/zeebo/xxh3"
 	"go.uber.org/zap"
 
-	"pgwake/internal/await"
 	"pgwake/sinks"
 	"pgwake/store"
 )
@@ -44,12 +42,21 @@ type Hub struct {
 	lastTable uint32
 	changed   chan struct{}
 	trimmedAt time.Time
-	// closed says that a pump that outlived Stop must leave the store alone.
-	closed bool
+	// started is true from Start until Stop.
+	started bool
+	// follow says that the stream goes on, rather than ending once it is level.
+	follow bool
+	// claimed are the sinks that this process feeds, if only now and then.
+	claimed []sinks.Target
+	// startSeq is where the log ended at Start.
+	startSeq uint64
+	// settled closes once every sink has opened or failed, or has had time to.
+	settled     <-chan struct{}
+	endSettling context.CancelFunc
 
-	stopping chan struct{}
-	abort    context.CancelFunc
-	running  sync.WaitGroup
+	// stopping closes when Stop begins, and ended when the last pump has returned.
+	stopping, ended chan struct{}
+	abort           context.CancelFunc
 }
 
 // New loads the sinks' places.
@@ -58,6 +65,7 @@ func New(s *store.Store, config Config) (*Hub, error) {
 	h := &Hub{Config: config, store: s, places: map[string]*place{}, changed: make(chan struct{})}
 	for _, p := range places {
 		h.places[p.ID] = p
+		err = errors.Join(err, p.load(s))
 		// A sink may start past the end of the log, and would skip events numbered lower.
 		s.Reserve(p.Start)
 	}
@@ -83,15 +91,32 @@ func (h *Hub) Env(id string) sinks.Env {
 	return env
 }
 
-func (h *Hub) dir(id string) string {
-	return filepath.Join(h.Dir, "sinks", fmt.Sprintf("%016x", xxh3.HashString(id)))
+// tag stands for a sink's ID in the names of files and documents.
+func tag(id string) string { return fmt.Sprintf("%016x", xxh3.HashString(id)) }
+
+func (h *Hub) dir(id string) string { return filepath.Join(h.Dir, "sinks", tag(id)) }
+
+// Follow says, before Start, whether the stream goes on until it is stopped.
+func (h *Hub) Follow(follow bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.follow = follow
+}
+
+// Claim keeps sinks from being forgotten, even while they are not started.
+func (h *Hub) Claim(targets []sinks.Target) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.claimed = targets
 }
 
 // Admit gives a sink its place at seq, with nothing to be seeded.
 func (h *Hub) Admit(target sinks.Target, seq uint64) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	p := &place{ID: target.ID, Selection: target.Selection, Layout: target.Layout}
+	p := newPlace(target.ID)
+	p.Selection, p.Layout = target.Selection, target.Layout
+	p.Listed = seq == 0
 	p.restart(seq, 0)
 	h.places[p.ID] = p
 	return p.save(h.store, true)
@@ -102,8 +127,11 @@ func (h *Hub) Admit(target sinks.Target, seq uint64) error {
 func (h *Hub) Start(targets []sinks.Target, env sinks.Env, complete bool) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.stopping != nil {
+	if h.started {
 		return nil
+	}
+	if h.ended != nil && !isClosed(h.ended) {
+		return errors.New("a sink is still in a write from the last run; check that its reader is reading")
 	}
 	for id, p := range h.places {
 		if absent := !slices.ContainsFunc(targets, func(t sinks.Target) bool { return t.ID == id }); complete && absent != p.Absent {
@@ -115,23 +143,31 @@ func (h *Hub) Start(targets []sinks.Target, env sinks.Env, complete bool) error 
 	}
 	var ctx context.Context
 	ctx, h.abort = context.WithCancel(context.Background())
-	h.env, h.stopping, h.closed = env, make(chan struct{}), false
+	h.env, h.started = env, true
+	h.stopping, h.ended = make(chan struct{}), make(chan struct{})
 	head, _ := h.store.Head()
+	h.startSeq = head.Seq
+	settling, endSettling := context.WithTimeout(ctx, settlingGrace)
+	h.settled, h.endSettling = settling.Done(), endSettling
+	var running sync.WaitGroup
 	for _, target := range targets {
-		p := &pump{hub: h, target: target, place: h.places[target.ID], offered: head.Seq, moved: time.Now(), nudge: make(chan struct{}, 1)}
-		if p.known = p.place != nil; !p.known {
-			p.place = &place{ID: target.ID}
-		}
-		p.read = p.Seq
+		p := newPump(h, target)
 		h.pumps = append(h.pumps, p)
-		h.running.Go(func() { p.run(ctx) })
+		running.Go(func() { p.run(ctx) })
 	}
+	ended := h.ended
+	go func() {
+		running.Wait()
+		close(ended)
+	}()
 	return nil
 }
 
-func (h *Hub) isStopping() bool {
+func (h *Hub) isStopping() bool { return isClosed(h.stopping) }
+
+func isClosed(signal <-chan struct{}) bool {
 	select {
-	case <-h.stopping:
+	case <-signal:
 		return true
 	default:
 		return false
@@ -143,30 +179,25 @@ const stopGrace = 3 * time.Second
 
 // Stop ends all deliveries.
 func (h *Hub) Stop() {
-	if h.stopping == nil || h.closed {
+	if !h.started {
 		return
 	}
 	close(h.stopping)
-	done := make(chan struct{})
-	go func() {
-		h.running.Wait()
-		close(done)
-	}()
 	overdue := time.AfterFunc(stopGrace, h.abort)
 	defer overdue.Stop()
 	defer h.abort()
-	stuck := false
 	select {
-	case <-done:
+	case <-h.ended:
 	case <-time.After(stopGrace + time.Second): // in a write that nothing interrupts, as to a full pipe
-		stuck = true
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.places, h.pumps, h.closed = h.known(), nil, true
-	if !stuck {
-		h.stopping = nil
+	for _, p := range h.pumps {
+		p.retired = true // one that is stuck must leave the store alone
 	}
+	h.places = h.known()
+	h.pumps, h.started = nil, false
+	h.broadcast()
 }
 
 // known returns the places of all sinks that have one.
@@ -178,82 +209,6 @@ func (h *Hub) known() map[string]*place {
 		}
 	}
 	return places
-}
-
-// ErrClosedPipe says that the reader of the only sink has gone, as `head` does.
-var ErrClosedPipe = errors.New("standard output was closed")
-
-func closedPipe(err error) bool {
-	_, refused := errors.AsType[*sinks.RefusedError](err)
-	return refused && errors.Is(err, syscall.EPIPE)
-}
-
-// Dead returns an error if there is no use in going on: a pipe has closed, or
-// every sink has stopped.
-func (h *Hub) Dead() error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	var failures []error
-	for _, p := range h.pumps {
-		if closedPipe(p.failure) {
-			return ErrClosedPipe
-		}
-		if p.stopped {
-			failures = append(failures, p.failure)
-		}
-	}
-	if len(failures) < len(h.pumps) {
-		return nil
-	}
-	return errors.Join(failures...)
-}
-
-// Drain waits until each started sink, or just the one named, has been handed
-// the whole log and flushed, has stopped, or has been failing for patience. It
-// returns the failures.
-func (h *Hub) Drain(ctx context.Context, only string, patience time.Duration) error {
-	h.mu.Lock()
-	wanted := map[*pump]int{}
-	for _, p := range h.pumps {
-		if only == "" || p.ID == only {
-			p.flushes++
-			wanted[p] = p.flushes
-			await.Signal(p.nudge)
-		}
-	}
-	h.mu.Unlock()
-	for {
-		var failures []error
-		waiting, again := false, time.Hour
-		h.mu.Lock()
-		changed := h.changed
-		for _, p := range h.pumps {
-			switch left := patience - time.Since(p.failingSince); {
-			case p.flushed >= wanted[p]:
-			case closedPipe(p.failure):
-				failures = append(failures, ErrClosedPipe)
-			case p.stopped:
-				failures = append(failures, p.failure)
-			case p.failure != nil && left <= 0:
-				failures = append(failures, fmt.Errorf("%w; its events are kept for the next run", p.failure))
-			case p.failure != nil:
-				again = min(again, left)
-				fallthrough
-			default:
-				waiting = true
-			}
-		}
-		h.mu.Unlock()
-		if !waiting {
-			return errors.Join(failures...)
-		}
-		select {
-		case <-changed:
-		case <-time.After(again):
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
 }
 
 func (h *Hub) inUse(id string) bool {
@@ -282,12 +237,13 @@ func (h *Hub) Recognize(target sinks.Target) error {
 func (h *Hub) Forget(id string) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.inUse(id) {
+	if h.inUse(id) || slices.ContainsFunc(h.claimed, func(t sinks.Target) bool { return t.ID == id }) {
 		return fmt.Errorf("sink %s is in use; start the stream without it first", id)
 	}
-	if h.places[id] == nil {
+	p := h.places[id]
+	if p == nil {
 		return h.unknown(id)
 	}
 	delete(h.places, id)
-	return errors.Join(h.store.Remove("sink/"+id), os.RemoveAll(h.dir(id)))
+	return errors.Join(h.store.Remove("sink/"+id, true), h.store.RemoveAll(p.roster.prefix), os.RemoveAll(h.dir(id)))
 }

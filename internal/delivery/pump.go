@@ -22,8 +22,10 @@ type pump struct {
 	*place
 	// known is false until a new sink has been given its place in the log.
 	known bool
-	// ready says that the sink is open, and its place settled.
-	ready bool
+	// ready says that the sink is open and its place settled, and opened that it has ever been.
+	ready, opened bool
+	// resumes says that the sink has a cursor of its own.
+	resumes bool
 	// offered is the furthest that the sink can rightly have got from this store.
 	offered uint64
 	// read is how far it has been handed the log, and moved when it last got on.
@@ -32,34 +34,54 @@ type pump struct {
 	// failure is why it has not worked since failingSince.
 	failure      error
 	failingSince time.Time
-	stopped      bool
-	// flushes counts the flushes asked for, and flushed those done.
-	flushes, flushed int
-	nudge            chan struct{}
+	// stopped says that it has given up, and retired that the Hub has stopped.
+	stopped, retired bool
+	// asked is the latest flush asked for, and flushed the number of the latest done.
+	asked   flushRequest
+	flushed int
+	nudge   chan struct{}
+	pauses  *backoff.ExponentialBackOff
+}
+
+func newPump(h *Hub, target sinks.Target) *pump {
+	p := &pump{hub: h, target: target, place: h.places[target.ID], offered: h.startSeq, moved: time.Now(),
+		nudge: make(chan struct{}, 1), pauses: backoff.NewExponentialBackOff()}
+	p.pauses.InitialInterval, p.pauses.MaxInterval = 200*time.Millisecond, 30*time.Second
+	p.known = p.place != nil
+	if !p.known {
+		p.place = newPlace(target.ID)
+	}
+	p.read = p.Seq
+	return p
 }
 
 func (p *pump) run(ctx context.Context) {
-	h, pauses := p.hub, backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 200*time.Millisecond, 30*time.Second
+	h := p.hub
 	for {
-		err := p.serve(ctx, pauses)
+		err := p.serve(ctx)
 		if err == nil || h.isStopping() {
 			return
 		}
-		if errors.Is(err, store.ErrTrimmed) {
+		if errors.Is(err, store.ErrTrimmed) || errors.Is(err, errAfresh) {
 			continue
 		}
-		pause := pauses.NextBackOff()
-		if busy, ok := errors.AsType[*sinks.BusyError](err); ok {
-			pause = max(pause, busy.After)
+		log := h.Log.With(zap.String("sink", p.target.ID), zap.Error(err))
+		if rejected, ok := errors.AsType[*sinks.RejectedError](err); ok && rejected.Key != "" {
+			log = log.With(zap.String("key", rejected.Key))
 		}
 		if p.fail(err) {
 			if !closedPipe(err) {
-				h.Log.Error("sink stopped until the next start; its events are kept", zap.String("sink", p.target.ID), zap.Error(err))
+				log.Error("sink stopped until the next start; its events are kept")
 			}
 			return
 		}
-		h.Log.Warn("sink failed; its events are kept", zap.String("sink", p.target.ID), zap.Error(err), zap.Duration("retry_in", pause.Round(time.Millisecond)))
+		pause := p.nextPause(err)
+		retry := zap.Duration("retry_in", pause.Round(time.Millisecond))
+		if refused(err) {
+			log.Error("sink stopped until its destination is mended; its events are kept", retry)
+		} else {
+			log.Warn("sink failed; its events are kept", retry)
+		}
 		select {
 		case <-time.After(pause):
 		case <-h.stopping:
@@ -68,19 +90,33 @@ func (p *pump) run(ctx context.Context) {
 	}
 }
 
-func (p *pump) fail(err error) (stopped bool) {
-	_, refused := errors.AsType[*sinks.RefusedError](err)
+func (p *pump) nextPause(err error) time.Duration {
+	p.hub.mu.Lock()
+	defer p.hub.mu.Unlock()
+	pause := p.pauses.NextBackOff()
+	if busy, ok := errors.AsType[*sinks.BusyError](err); ok {
+		return max(pause, busy.After)
+	}
+	return pause
+}
+
+// fail records a failure, and reports whether the pump gives up. A refusal ends
+// a sync, but a stream that follows waits for someone to mend the destination.
+func (p *pump) fail(err error) (stop bool) {
 	_, damaged := errors.AsType[*store.Error](err)
+	stop = damaged || closedPipe(err) || errors.Is(err, sinks.ErrOusted) || refused(err) && !p.hub.follow
 	_ = p.update(true, func() { // a store that cannot note the error has its own to report
 		if p.failure == nil {
 			p.failingSince = time.Now()
 		}
-		p.failure, p.stopped, p.ready = fmt.Errorf("sink %s: %w", p.target.ID, err), refused || damaged, false
+		p.failure = fmt.Errorf("sink %s: %w", p.target.ID, err)
+		p.stopped, p.ready = stop, false
 		if !closedPipe(err) {
-			p.Error, p.ErrorAt, p.Refused = err.Error(), time.Now(), p.stopped
+			p.Error, p.ErrorAt = err.Error(), time.Now()
+			p.Refused = stop || refused(err)
 		}
 	})
-	return refused || damaged
+	return stop
 }
 
 // update changes the pump under the Hub's lock, stores its place, and tells waiters.
@@ -90,14 +126,17 @@ func (p *pump) update(durable bool, change func()) error {
 	defer h.mu.Unlock()
 	change()
 	h.broadcast()
-	if !p.known || h.closed {
+	if !h.settling() {
+		h.endSettling()
+	}
+	if !p.known || p.retired {
 		return nil
 	}
 	return p.save(h.store, durable)
 }
 
 // serve opens the sink and feeds it until it fails or the Hub stops.
-func (p *pump) serve(ctx context.Context, pauses backoff.BackOff) (err error) {
+func (p *pump) serve(ctx context.Context) (err error) {
 	h := p.hub
 	sink, err := p.target.Open(ctx, h.Env(p.target.ID))
 	if err != nil {
@@ -107,140 +146,62 @@ func (p *pump) serve(ctx context.Context, pauses backoff.BackOff) (err error) {
 	if err := p.settle(ctx, sink); err != nil {
 		return err
 	}
-	flusher, _ := sink.(sinks.Flusher)
-	reader := h.store.Reader(p.Seq)
-	for !h.isStopping() {
-		_, grown := h.store.Head()
-		h.mu.Lock()
-		flushes := p.flushes
-		if p.failure == nil {
-			p.moved = time.Now()
-		}
-		h.mu.Unlock()
-		batch, err := reader.Next(p.Audience, p.keeps)
-		if err != nil {
-			return err
-		}
-		if batch != nil {
-			batch.Stream, p.offered = h.env.Stream, max(p.offered, batch.Through)
-			held, err := sink.Write(ctx, batch)
-			if err := p.hold(held, reader.After, err); err != nil {
-				return err
-			}
-			pauses.Reset()
-		}
-		var due <-chan time.Time
-		asked := batch == nil && flushes > p.flushed
-		if flusher != nil {
-			at := flusher.Due()
-			if asked || !at.IsZero() && !at.After(time.Now()) {
-				held, err := flusher.Flush(ctx)
-				if err := p.hold(held, reader.After, err); err != nil {
-					return err
-				}
-				at = flusher.Due()
-			}
-			if !at.IsZero() && batch == nil {
-				due = time.After(time.Until(at))
-			}
-		}
-		if batch != nil {
-			continue
-		}
-		if asked || p.failure != nil {
-			if err := p.update(asked, func() { p.flushed = flushes; p.recover() }); err != nil {
-				return err
-			}
-		}
+	if !p.resumes {
 		select {
-		case <-grown:
-		case <-due:
-		case <-p.nudge:
+		case <-h.settled:
 		case <-h.stopping:
 		}
 	}
-	if flusher == nil {
-		return nil
+	f := &feeding{pump: p, sink: sink, reader: h.store.Reader(p.Seq)}
+	f.flusher, _ = sink.(sinks.Flusher)
+	for !h.isStopping() {
+		if err := f.step(ctx); err != nil {
+			return err
+		}
 	}
-	held, err := flusher.Flush(ctx)
-	return p.hold(held, reader.After, err)
+	return f.flush(ctx)
 }
 
+// keeps reports whether a record is for the sink.
 func (p *pump) keeps(r *event.Record, audience store.Audience) bool {
-	if d := r.Detail; d != nil && d.Previous != nil && !p.wants(d.Previous) && p.wants(r.Shape) {
-		p.hub.mu.Lock()
-		p.enter(r.Shape.Table, r.Seq) // stored with the cursor that passes r
-		p.hub.mu.Unlock()
-		await.Signal(p.hub.Wake)
+	if !p.wants(r.Shape) {
+		return false
 	}
-	if audience == store.Everyone && p.needsSeed(r.Shape.Table) {
-		p.hub.mu.Lock()
-		takes := p.takes(r)
-		p.hub.mu.Unlock()
-		if !takes {
+	if r.Op != event.Schema && (audience != store.Everyone || !p.needsSeed(r.Shape.Table)) {
+		return true
+	}
+	p.hub.mu.Lock()
+	defer p.hub.mu.Unlock()
+	if audience == store.Everyone {
+		if r.Op == event.Schema && p.displaces(r) && p.Seeded[r.Shape.Table] <= r.Seq {
+			p.enter(r.Shape.Table, true) // stored with the cursor that passes r
+			await.Signal(p.hub.Wake)
+		}
+		if !p.takes(r) {
 			return false
 		}
 	}
-	return p.wants(r.Shape)
+	if r.Op == event.Schema {
+		p.roster.note(r)
+	}
+	return true
+}
+
+// displaces reports whether a schema event gives a name to a table whose rows are
+// not those that the sink has under it: one that was outside the sink's choice, or
+// a new one that follows a table which the sink did not see go.
+func (p *pump) displaces(r *event.Record) bool {
+	if r.Detail != nil && r.Detail.Previous != nil {
+		return !p.wants(r.Detail.Previous)
+	}
+	holder := p.roster.holder(r.Shape)
+	return holder != nil && holder.shape.Table != r.Shape.Table && holder.Seq < r.Seq
 }
 
 func (p *pump) wants(shape *event.Shape) bool { return p.target.Wants == nil || p.target.Wants(shape) }
 
-// hold records the outcome of a Write or Flush, and returns its error.
-func (p *pump) hold(held, read uint64, failure error) error {
-	return errors.Join(failure, p.update(false, func() {
-		if failure == nil {
-			p.read, p.moved = read, time.Now()
-		}
-		// A sink that gathers takes events without fail, so only holding more shows that it works.
-		if held > p.Seq {
-			p.Seq = held
-			p.recover()
-		}
-	}))
-}
-
-func (p *pump) recover() { p.failure, p.Error, p.ErrorAt, p.Refused = nil, "", time.Time{}, false }
-
-// settle finds where the sink resumes, or has it start afresh.
-func (p *pump) settle(ctx context.Context, sink sinks.Sink) error {
-	h := p.hub
-	var cursor uint64
-	var holds bool
-	if resumer, ok := sink.(sinks.Resumer); ok {
-		var err error
-		if cursor, holds, err = resumer.Cursor(ctx); err != nil {
-			return err
-		}
-	}
-	return p.update(true, func() {
-		head, _ := h.store.Head()
-		isReplica := p.target.Replica != nil
-		var why string
-		switch {
-		case holds && cursor > max(p.offered, p.Start):
-			why = "it holds events that this state folder lacks, from another copy of it"
-			h.store.Reserve(cursor)
-			head.Seq = max(head.Seq, cursor)
-		case !p.known:
-			why = "it is new"
-		case p.Selection != p.target.Selection:
-			why = "its choice of tables changed"
-		case isReplica && !holds && p.Seq > p.Start:
-			why = "it has lost some or all of its tables"
-		case holds:
-			p.Seq = max(cursor, p.Start)
-		}
-		if why == "" && p.Seq < head.Trimmed {
-			why = "it has fallen behind what the log keeps"
-		}
-		if why != "" {
-			h.Log.Warn("sending a sink the current rows first", zap.String("sink", p.target.ID), zap.String("why", why))
-			p.Used, p.Bare = p.known || holds || isReplica, !p.known && !holds && h.NoSnapshot
-			p.restart(head.Seq, h.lastTable)
-		}
-		p.known, p.ready, p.Selection, p.Layout = true, true, p.target.Selection, p.target.Layout
-		p.read = p.Seq
-		await.Signal(h.Wake)
-	})
+func (p *pump) recover() {
+	p.failure = nil
+	p.Error, p.ErrorAt, p.Refused = "", time.Time{}, false
+	p.pauses.Reset()
 }

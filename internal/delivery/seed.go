@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"slices"
 
 	"pgwake/event"
@@ -24,12 +25,16 @@ func (h *Hub) Seeds(shape *event.Shape) (seeds []Seed) {
 	defer h.mu.Unlock()
 	for _, p := range h.pumps {
 		begun := p.Begun[shape.Table]
-		if p.ready && (begun || p.owed(shape.Table)) && p.wants(shape) {
-			seeds = append(seeds, Seed{Audience: p.Audience, Rows: begun || !p.Bare, Truncate: begun || p.Used && !p.Bare, pump: p, table: shape.Table})
+		if p.awaitsSeeds() && (begun || p.owed(shape.Table)) && p.wants(shape) {
+			rows := begun || p.Entered[shape.Table] || !p.Bare
+			used := begun || p.Used || p.roster.holder(shape) != nil
+			seeds = append(seeds, Seed{Audience: p.Audience, Rows: rows, Truncate: rows && used, pump: p, table: shape.Table})
 		}
 	}
 	return seeds
 }
+
+func (p *pump) awaitsSeeds() bool { return p.ready && p.TrustedTo == nil }
 
 // Begin must be called before the seed's first record is committed. Should it
 // be cut short, the next clears what it sent.
@@ -54,4 +59,44 @@ func (h *Hub) Mend(id string, table uint32) Seed {
 	defer h.mu.Unlock()
 	p := h.pumps[slices.IndexFunc(h.pumps, func(p *pump) bool { return p.ID == id })]
 	return Seed{Audience: p.Audience, Rows: true, Truncate: true, pump: p, table: table}
+}
+
+// Notice is one sink's need to hear of tables that were dropped or renamed while it got no events of theirs.
+type Notice struct {
+	Audience store.Audience
+	// Tables are as the sink last knew them.
+	Tables []*event.Shape
+
+	pump *pump
+}
+
+// Notices returns what the open sinks need to hear. It must be logged before any
+// seed. gone reports whether a table that a sink holds has left its name empty.
+func (h *Hub) Notices(gone func(*event.Shape) bool) (notices []Notice) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, p := range h.pumps {
+		notice := Notice{Audience: p.Audience, pump: p}
+		for _, l := range p.roster.listings {
+			if p.awaitsSeeds() && l.Until == 0 && p.owed(l.shape.Table) && p.wants(l.shape) && gone(l.shape) {
+				notice.Tables = append(notice.Tables, l.shape)
+			}
+		}
+		if len(notice.Tables) > 0 {
+			slices.SortFunc(notice.Tables, func(a, b *event.Shape) int { return cmp.Compare(a.ID, b.ID) })
+			notices = append(notices, notice)
+		}
+	}
+	return notices
+}
+
+// Done says that the notice ends at seq.
+func (n Notice) Done(seq uint64) error {
+	return n.pump.update(true, func() {
+		for _, shape := range n.Tables {
+			if n.pump.Audience == n.Audience {
+				n.pump.roster.free(shape, seq)
+			}
+		}
+	})
 }

@@ -22,7 +22,7 @@ func (h *Hub) Status(tables []uint32) []status.Sink {
 	list := []status.Sink{}
 	for _, id := range slices.Sorted(maps.Keys(places)) {
 		p := places[id]
-		sink := status.Sink{ID: id, State: "active", Seq: p.Seq, LagEvents: head.Seq - min(head.Seq, p.Seq), BusySince: busy[id], Error: p.Error, ErrorAt: p.ErrorAt}
+		sink := status.Sink{ID: id, State: "active", Seq: p.Seq, BusySince: busy[id], Error: p.Error, ErrorAt: p.ErrorAt}
 		switch {
 		case p.Absent:
 			sink.State = "absent"
@@ -33,8 +33,10 @@ func (h *Hub) Status(tables []uint32) []status.Sink {
 		case p.Selection == "" && slices.ContainsFunc(tables, p.owed):
 			sink.State = "seeding"
 		}
+		// A damaged log shows in the sink's own error.
+		sink.LagEvents, _ = h.store.Count(p.Seq, head.Seq)
 		if sink.LagEvents > 0 {
-			sink.BehindSince, _ = h.store.LoggedAt(p.Seq) // a damaged log shows in the sink's own error
+			sink.BehindSince, _ = h.store.LoggedAt(p.Seq)
 		}
 		list = append(list, sink)
 	}

@@ -43,7 +43,7 @@ func (h *Hub) floors() (held, moving uint64) {
 		if p.read >= head.Seq {
 			p.moved = time.Now()
 		}
-		if p.known && !p.stopped && time.Since(p.moved) < grace {
+		if p.known && !p.stopped && !refused(p.failure) && time.Since(p.moved) < grace {
 			moving = min(moving, p.read)
 		}
 	}

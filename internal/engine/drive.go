@@ -15,6 +15,7 @@ import (
 	"pgwake/internal/pg"
 	"pgwake/internal/status"
 	"pgwake/modes"
+	"pgwake/sinks"
 	"pgwake/store"
 )
 
@@ -49,6 +50,7 @@ func (s *Stream) Run(ctx context.Context) error {
 // time has passed since the last run. It holds no connection in between.
 func (s *Stream) RunScheduled(ctx context.Context, schedule Schedule, report func(Summary, error)) error {
 	defer s.warnOfSlot()
+	s.hub.Claim(s.options.Sinks)
 	for next := (time.Time{}); ; {
 		// Timers stand still while a machine sleeps, so the clock is read again.
 		for ctx.Err() == nil && time.Now().Round(0).Before(next) {
@@ -74,7 +76,9 @@ func (s *Stream) runIfDue(ctx context.Context, schedule Schedule, starting bool,
 			return next, nil
 		}
 		// A sink's failure, or a table's, may pass by the next run.
-		if _, partial := errors.AsType[incomplete](err); err != nil && !partial && !s.worthRetrying(err) {
+		_, partial := errors.AsType[incomplete](err)
+		_, refused := errors.AsType[*sinks.RefusedError](err)
+		if err != nil && !partial && !refused && !s.worthRetrying(err) {
 			return next, err
 		}
 		if report(summary, err); err == nil {
@@ -106,6 +110,9 @@ func (s *Stream) drive(ctx context.Context, follow bool) (err error) {
 		}
 		s.amend(func(v *status.Stream) { v.Running = false })
 	}()
+	if err := s.resume(follow); err != nil {
+		return err
+	}
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 15*time.Second
 	for gaps := 0; ; {
@@ -131,6 +138,22 @@ func (s *Stream) drive(ctx context.Context, follow bool) (err error) {
 		s.options.Log.Warn("capture failed; reconnecting", zap.Error(err), zap.Duration("retry_in", wait.Round(time.Millisecond)))
 		await.Pause(ctx, wait)
 	}
+}
+
+// resume takes the stream up from its state folder, which may be an old copy.
+func (s *Stream) resume(follow bool) error {
+	s.hub.Follow(follow)
+	if s.ID == "" {
+		return nil
+	}
+	s.store.Leap()
+	var announced []*event.Shape
+	for _, t := range s.tables.Live {
+		if t.Announced {
+			announced = append(announced, t.Shape())
+		}
+	}
+	return s.hub.ListTables(announced)
 }
 
 // runSession runs one session, and leaves the book as committed.
@@ -165,11 +188,11 @@ func (s *Stream) runSession(ctx context.Context, follow bool) error {
 }
 
 func (s *Stream) heal(ctx context.Context, gap *modes.Gap) error {
-	if gap.Overtaken {
-		// A consumer that has seen an id drops the next event with it. No copy has
-		// given out more than one a microsecond, and this stays exact in a double.
-		s.Floor = uint64(time.Now().UnixMicro())
-		s.store.Reserve(s.Floor)
+	if gap.Overtaken && !s.options.FailOnGap {
+		s.store.Leap() // the other copy may have run since this one started
+		if err := s.hub.Distrust(); err != nil {
+			return err
+		}
 	}
 	err := s.loseFeed(gap.Cause, false)
 	if err != nil && gap == errWALCeiling {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"pgwake/event"
+	"pgwake/internal/catalog"
 	"pgwake/sinks"
 	"pgwake/store"
 )
@@ -29,16 +31,17 @@ func (s *Stream) Replay(ctx context.Context, request ReplayRequest, target sinks
 	if target.Replica != nil {
 		return errors.New("a Postgres sink gets each event once, so none can be sent again; use verify --repair or backfill")
 	}
+	if err := s.checkPatterns(target); err != nil {
+		return err
+	}
 	sink, err := target.Open(ctx, s.env())
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, sink.Close()) }()
 	if resumer, ok := sink.(sinks.Resumer); ok {
-		if seq, holds, err := resumer.Cursor(ctx); err != nil {
-			return err
-		} else if holds && seq > after {
-			return fmt.Errorf("%s holds those events already, and gets each once; replay to a new file", target.ID)
+		if err := s.checkCursor(ctx, resumer, after); err != nil {
+			return fmt.Errorf("%s %w", target.ID, err)
 		}
 	}
 	keep := func(r *event.Record, _ store.Audience) bool { return target.Wants == nil || target.Wants(r.Shape) }
@@ -54,6 +57,43 @@ func (s *Stream) Replay(ctx context.Context, request ReplayRequest, target sinks
 	}
 	if flusher, ok := sink.(sinks.Flusher); ok {
 		_, err = flusher.Flush(ctx)
+	}
+	return err
+}
+
+// checkPatterns refuses a misspelt table, for which a replay would send nothing.
+func (s *Stream) checkPatterns(target sinks.Target) error {
+	if len(target.Patterns) == 0 {
+		return nil
+	}
+	shapes, err := s.store.Shapes()
+	if err != nil {
+		return err
+	}
+	for _, text := range target.Patterns {
+		pattern, err := catalog.ParsePattern(text)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(shapes, func(shape *event.Shape) bool { return pattern.Match(shape.Schema, shape.Name) }) {
+			return fmt.Errorf("sink %s: %s matches no table that this stream has captured; `pgwake status` lists them", target.ID, text)
+		}
+	}
+	return nil
+}
+
+// checkCursor refuses a replay to a sink that gets each event once, unless it begins where that sink ends.
+func (s *Stream) checkCursor(ctx context.Context, sink sinks.Resumer, after uint64) error {
+	seq, holds, err := sink.Cursor(ctx)
+	if err != nil || !holds {
+		return err
+	}
+	if seq > after {
+		return errors.New("holds those events already, and gets each once; replay to a new file")
+	}
+	between, err := s.store.Count(seq, after)
+	if err == nil && between > 0 {
+		return fmt.Errorf("ends at seq %d, and would never get the events in between; replay from %d, or to a new file", seq, seq+1)
 	}
 	return err
 }

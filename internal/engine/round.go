@@ -70,7 +70,7 @@ func (c *session) finish(began time.Time) (done bool, err error) {
 		return true, err
 	}
 	failures = append(failures, c.hub.Drain(c.ctx, "", c.options.RetryFor))
-	if c.acceptRequests(); c.ctx.Err() == nil && (len(c.pending) > 0 || c.nextJob() != nil) {
+	if c.acceptRequests(); c.ctx.Err() == nil && (len(c.pending) > 0 || c.nextJob() != nil || len(c.notices()) > 0) {
 		return false, nil
 	}
 	if err := errors.Join(failures...); err != nil {
@@ -180,6 +180,9 @@ func (c *session) round() (busy bool, err error) {
 		c.startTick(m)
 	}
 	if busy, err = c.work(); err != nil {
+		return false, err
+	}
+	if err := c.sendNotices(c.origin(m)); err != nil {
 		return false, err
 	}
 	if c.ticking && !c.anyTable(c.pollDue) {

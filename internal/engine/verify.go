@@ -103,7 +103,19 @@ func (s *Stream) compare(ctx context.Context, target sinks.Target) (*verify.Repo
 	}
 	defer pg.Close(source)
 	catchUp := func(ctx context.Context) error { return s.deliver(ctx, target, func(*session) error { return nil }) }
-	return verify.Tables(ctx, verify.Sides{Source: source, Replica: replica.Conn(), CatchUp: catchUp}, tables)
+	report, err := verify.Tables(ctx, verify.Sides{Source: source, Replica: replica.Conn(), CatchUp: catchUp}, tables)
+	if err != nil {
+		return nil, err
+	}
+	for i, found := range report.Tables {
+		if found.Changing > 0 && found.Changing >= found.SourceRows && !found.Differs() {
+			if err := s.compareFrozen(ctx, target.ID, replica.Conn(), tables[i], found); err != nil {
+				return nil, fmt.Errorf("no row of %s could be compared: %w", found.Table, err)
+			}
+		}
+	}
+	report.Equal = !report.Differs()
+	return report, nil
 }
 
 // mend first compares the table with the index in full, in case the stream

@@ -72,6 +72,9 @@ func TestTables(t *testing.T) {
 		require.Equal(t, want, chosen.Wants(sinktest.Table(1, name)), name)
 	}
 	require.Nil(t, target("").Wants)
+	// This text is in stored streams.
+	require.Equal(t, `tables=["\"B,c\"" "a*"] exclude=["public.audit"]`, chosen.Selection)
+	require.True(t, target(`tables="] exclude=[\"`).Wants(sinktest.Table(1, `] exclude=[\`)))
 	require.Equal(t, target("tables=a,b").Selection, target("tables=b&tables=a&rate=5").Selection)
 	require.NotEqual(t, target("tables=a").Selection, target("exclude-tables=a").Selection)
 }

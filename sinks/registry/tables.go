@@ -1,53 +1,41 @@
 package registry
 
 import (
-	"fmt"
 	"slices"
 
-	"pgwake/event"
-	"pgwake/internal/catalog"
 	"pgwake/sinks"
 )
 
-// tableChoice is the tables of a stream that one sink takes.
-type tableChoice struct {
-	selection        catalog.Selection
-	include, exclude []catalog.Pattern
+// tableOptions are the options that choose a sink's tables.
+type tableOptions struct {
+	patterns []string
+	// selection is empty if there are no patterns.
+	selection string
+	choice    sinks.TableChoice
 }
 
-func readTables(options *sinks.Options) (c tableChoice) {
-	c.selection.Tables, c.include = readPatterns(options, "tables")
-	c.selection.ExcludeTables, c.exclude = readPatterns(options, "exclude-tables")
-	return c
+func readTables(options *sinks.Options) (t tableOptions) {
+	include, exclude := readPatterns(options, "tables"), readPatterns(options, "exclude-tables")
+	t.patterns = slices.Concat(include, exclude)
+	if len(t.patterns) == 0 {
+		return t
+	}
+	t.selection = sinks.Selection(include, exclude)
+	var err error
+	if t.choice, err = sinks.ParseSelection(t.selection); err != nil {
+		options.Invalid("tables or exclude-tables", "a list of tables: "+err.Error())
+	}
+	return t
 }
 
 // readPatterns sorts the texts, so that reordering them is no change of selection.
-func readPatterns(options *sinks.Options, name string) (texts []string, patterns []catalog.Pattern) {
-	texts = slices.Compact(slices.Sorted(slices.Values(options.List(name))))
-	for _, text := range texts {
-		pattern, err := catalog.ParsePattern(text)
-		if err != nil {
-			options.Invalid(name, "a list of tables: "+err.Error())
-		}
-		patterns = append(patterns, pattern)
-	}
-	return texts, patterns
+func readPatterns(options *sinks.Options, name string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(options.List(name))))
 }
 
-func (c tableChoice) apply(target sinks.Target) sinks.Target {
-	if len(c.include)+len(c.exclude) == 0 {
-		return target
-	}
-	target.Selection += fmt.Sprintf("tables=%q exclude=%q", c.selection.Tables, c.selection.ExcludeTables)
-	target.Patterns = slices.Concat(c.selection.Tables, c.selection.ExcludeTables)
-	wants := target.Wants
-	target.Wants = func(shape *event.Shape) bool {
-		return c.wants(shape) && (wants == nil || wants(shape))
+func (t tableOptions) apply(target sinks.Target) sinks.Target {
+	if t.selection != "" {
+		target.Selection, target.Patterns, target.Wants = t.selection, t.patterns, t.choice.Wants
 	}
 	return target
-}
-
-func (c tableChoice) wants(shape *event.Shape) bool {
-	matches := func(pattern catalog.Pattern) bool { return pattern.Match(shape.Schema, shape.Name) }
-	return (len(c.include) == 0 || slices.ContainsFunc(c.include, matches)) && !slices.ContainsFunc(c.exclude, matches)
 }

@@ -25,7 +25,7 @@ func TestReplay(t *testing.T) {
 		require.Equal(t, fileText(t, r.File()), r.Must("replay", "--from", "1").Stdout)
 		require.Len(t, printed(t, r.Must("replay", "--from", "1h").Stdout), len(first)+len(later))
 		require.Equal(t, later, printed(t, r.Must("replay", "--from", between).Stdout))
-		require.Empty(t, r.Must("replay", "--from", "1000").Stdout)
+		require.Empty(t, r.Must("replay", "--from", strconv.FormatUint(later[1].Seq+1, 10)).Stdout)
 
 		last := strconv.FormatUint(later[1].Seq, 10)
 		hook, name := sinktest.NewWebhook(t), strconv.FormatBool(running)+".jsonl"
@@ -34,6 +34,7 @@ func TestReplay(t *testing.T) {
 		r.Must("replay", "--from", between, "--sink", "file:"+name+"#tables=a")
 		require.Equal(t, later[:1], printed(t, fileText(t, r.Dir, name)))
 		fails(r, []string{"replay", "--from", last, "--sink", "file:" + r.File()}, map[bool]string{false: "a new file", true: "its own file"}[running])
+		fails(r, []string{"replay", "--from", "1", "--sink", "stdout#tables=aa"}, "aa matches no table")
 		require.Len(t, r.Status().Sinks, 1)
 	}
 	require.Empty(t, r.NewEvents())
@@ -61,4 +62,15 @@ func TestEachFormatWithoutLogicalDecoding(t *testing.T) {
 			require.Contains(t, written, part)
 		}
 	}
+}
+
+func TestReplayLeavesNoHoleInAFile(t *testing.T) {
+	r := inMode(t, event.Xmin)
+	r.Seed(twoTables)
+	r.Exec("delete from a")
+	r.Must("sync") // without the file
+	deletes := printed(t, r.Must("replay", "--from", "1").Stdout).Of(event.Delete)
+	next := strconv.FormatUint(deletes[1].Seq, 10)
+	fails(r, []string{"replay", "--from", next, "--sink", "file:" + r.File()}, "events in between")
+	r.SyncWant("delete a 1", "delete a 2")
 }

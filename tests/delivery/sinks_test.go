@@ -94,7 +94,9 @@ func TestASinkBehindTheLogIsSentTheRowsAgain(t *testing.T) {
 
 		require.Contains(t, r.Must(r.Capture("sync", flag, "--sink", replica.URL)...).Stderr, "fallen behind")
 		require.Empty(t, r.NewEvents())
-		require.Equal(t, []string{"truncate a", "snapshot a 2", "truncate b", "snapshot b 1", "snapshot b 2"}, second.NewEvents().Brief())
+		seeded := second.NewEvents()
+		require.Equal(t, []string{"truncate a", "snapshot a 2", "truncate b", "snapshot b 1", "snapshot b 2"}, seeded.Brief())
+		require.Equal(t, []string{"c"}, dropped(seeded))
 		second.RequireLevel("a", "b")
 		const rows = "select a::text from a union all select b::text from b order by 1"
 		require.Equal(t, r.Strings(rows), replica.Strings(rows))

@@ -55,8 +55,9 @@ func (c *counter) advance() {
 func (c *counter) require(events rig.Events, after uint64, everyValue bool) {
 	c.t.Helper()
 	var inserts, last int64
-	for i, e := range events {
-		require.Equal(c.t, after+uint64(i)+1, e.Seq)
+	for _, e := range events {
+		require.Greater(c.t, e.Seq, after)
+		after = e.Seq
 		if e.Op == event.Insert {
 			inserts++
 			continue

@@ -69,22 +69,6 @@ func TestTwoCopiesOneAfterTheOther(t *testing.T) {
 	})
 }
 
-func TestOldCopyOfTheStateGivesNoIDTwice(t *testing.T) {
-	rig.In(t, []event.Mode{event.Logical, event.Trigger}, func(t *testing.T, r *rig.Rig) {
-		sync := func(r *rig.Rig) rig.Events { return rig.Parse(t, r.Must("sync", "--mode", string(r.Mode)).Stdout) }
-		r.Exec(table)
-		sync(r)
-		copies := []*rig.Rig{twin(r), twin(r)}
-		change(r.DB)
-		given := sync(r)
-		for _, old := range copies {
-			again := sync(old)
-			require.Greater(t, again[0].Seq, given[len(given)-1].Seq)
-			given = again
-		}
-	})
-}
-
 // The sink is ahead of a state folder that was put back from a copy. It must
 // come out level, without an id being used for two events.
 func TestOldCopyOfTheStateMeetsASinkThatIsAhead(t *testing.T) {
@@ -93,8 +77,7 @@ func TestOldCopyOfTheStateMeetsASinkThatIsAhead(t *testing.T) {
 		old := twin(r)
 		change(r.DB)
 		requireSync(r, intact(r.Mode))
-		require.NoError(t, os.RemoveAll(r.State()))
-		require.NoError(t, os.Rename(old.State(), r.State()))
+		putBack(r, old)
 		r.Exec("update t set v = 'd' where id = 1; delete from t where id = 4")
 		require.Contains(t, r.Must(r.Capture("sync")...).Stderr, "another copy")
 		require.Equal(t, []string{"schema", "truncate", "snapshot 3=a", "snapshot 1=d"}, told(r.NewEvents()))

@@ -69,7 +69,6 @@ func TestTourUnderPgbenchWithKillsLeavesTheReplicaEqual(t *testing.T) {
 	events := r.Sync()
 	require.NotEmpty(t, events)
 	require.Empty(t, events.Of(event.Snapshot, event.Truncate, event.Schema))
-	require.Equal(t, uint64(len(events)-1), events[len(events)-1].Seq-events[0].Seq, "seq is broken")
 	for _, name := range []string{"pgbench_accounts", "pgbench_branches", "pgbench_tellers", "pgbench_history"} {
 		rows := "select t::text from " + name + " t order by 1"
 		require.Equal(t, r.Strings(rows), replica.Strings(rows), name)

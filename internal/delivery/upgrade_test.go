@@ -1,0 +1,44 @@
+package delivery
+
+import (
+	"context"
+	"encoding/json"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+
+	"pgwake/event"
+	"pgwake/internal/sinktest"
+	"pgwake/sinks"
+	"pgwake/store"
+)
+
+func TestAPlaceOfFormat2(t *testing.T) {
+	s, err := store.Open(vfs.NewMem(), "/state", zap.NewNop())
+	require.NoError(t, err)
+	a, b, w := sinktest.Table(1, "a"), sinktest.Table(2, "b"), s.Writer()
+	require.NoError(t, w.AddShape(a))
+	require.NoError(t, w.AddShape(b))
+	require.NoError(t, w.Commit(false))
+	require.NoError(t, store.Save(s, "sink/stdout", new(json.RawMessage(`{"id":"stdout","seq":0,"start":0,
+		"selection":"tables=[\"a\"] exclude=[]","audience":7,"seeded":{},"begun":{},"refused":true,
+		"error":"event s-1 (insert of public.a, key {\"email\":\"ada@example.com\"})","error_at":"2027-01-02T06:00:00Z"}`)), true))
+	hub, err := New(s, Config{Log: zap.NewNop()})
+	require.NoError(t, err)
+	stored := hub.Status(nil)[0]
+	require.Equal(t, "stopped", stored.State)
+	require.NotContains(t, stored.Error, "ada@")
+
+	target, err := sinktest.Target("stdout#tables=a,b")
+	require.NoError(t, err)
+	require.NoError(t, hub.ListTables([]*event.Shape{a, b}))
+	require.NoError(t, hub.Start([]sinks.Target{target}, sinktest.Env(), true))
+	defer hub.Stop()
+	require.NoError(t, hub.Drain(context.Background(), "", 0))
+	require.Empty(t, hub.Seeds(a))
+	seed := hub.Seeds(b)[0]
+	require.True(t, seed.Rows)
+	require.False(t, seed.Truncate)
+}

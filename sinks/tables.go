@@ -1,0 +1,62 @@
+package sinks
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"pgwake/event"
+	"pgwake/internal/catalog"
+)
+
+// TableChoice is the tables of a stream that one sink takes. The zero value takes all.
+type TableChoice struct{ include, exclude []catalog.Pattern }
+
+// Wants reports whether a table is among them.
+func (c TableChoice) Wants(shape *event.Shape) bool {
+	matches := func(pattern catalog.Pattern) bool { return pattern.Match(shape.Schema, shape.Name) }
+	return (len(c.include) == 0 || slices.ContainsFunc(c.include, matches)) && !slices.ContainsFunc(c.exclude, matches)
+}
+
+// Selection returns the text of a choice for Target.Selection, which is stored.
+func Selection(include, exclude []string) string {
+	return fmt.Sprintf("tables=%q exclude=%q", include, exclude)
+}
+
+const quotedText = `"(?:[^"\\]|\\.)*"`
+
+var (
+	quoted        = regexp.MustCompile(quotedText)
+	selectionText = regexp.MustCompile(`^tables=\[((?:` + quotedText + ` ?)*)\] exclude=\[((?:` + quotedText + ` ?)*)\]$`)
+)
+
+// ParseSelection returns the choice that a Target.Selection stands for.
+func ParseSelection(selection string) (TableChoice, error) {
+	if selection == "" {
+		return TableChoice{}, nil
+	}
+	lists := selectionText.FindStringSubmatch(selection)
+	if lists == nil {
+		return TableChoice{}, fmt.Errorf("%s is no choice of tables", selection)
+	}
+	include, includeErr := parsePatterns(lists[1])
+	exclude, excludeErr := parsePatterns(lists[2])
+	return TableChoice{include, exclude}, errors.Join(includeErr, excludeErr)
+}
+
+func parsePatterns(list string) (patterns []catalog.Pattern, _ error) {
+	for _, item := range quoted.FindAllString(list, -1) {
+		text, err := strconv.Unquote(item)
+		if err != nil {
+			return nil, err
+		}
+		pattern, err := catalog.ParsePattern(text)
+		if err != nil {
+			return nil, err
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns, nil
+}
