@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -12,43 +11,18 @@ import (
 	"pgwake/internal/pg"
 )
 
-// occupant is what has a name at the replica.
-type occupant struct {
-	// Schema says that the schema exists.
-	Schema   bool   `json:"schema"`
-	Relation uint32 `json:"relation"`
-	Kind     string `json:"kind"`
-	// Stream is the key of the ledger that lists Relation, if one does.
-	Stream *string `json:"stream"`
-	Type   uint32  `json:"type"`
-}
-
-var occupantSQL = script("occupant")
-
-// occupant looks a name up, and creates its schema if need be.
-func (s *sink) occupant(ctx context.Context, schema, name string) (occupant, error) {
-	found, err := ask[occupant](ctx, s.session, occupantSQL, schema, name)
-	if err == nil && !found.Schema {
-		s.queue("create schema if not exists " + pg.Ident(schema))
-	}
-	return found, err
-}
-
-func (s *sink) spareName(ctx context.Context, like string) (string, error) {
-	return ask[string](ctx, s.session, script("spare_name"), like)
-}
-
 // announce makes the replica's table fit a shape, and returns it.
 func (s *sink) announce(ctx context.Context, shape *event.Shape) (*table, error) {
 	known := s.tables[shape.Table]
 	// A new table disturbs no waiting rows, unless it moves or changes something.
-	if known != nil || slices.ContainsFunc(shape.Columns, func(c event.Column) bool { return !builtIn(c.Type) }) {
+	if known != nil || slices.ContainsFunc(shape.Columns, ownType) {
 		if err := s.applyTouched(ctx, false); err != nil {
 			return nil, err
 		}
 	}
 	s.about, s.unsettled = shape.String(), true
 	s.announced++
+	s.types.from(shape.Source)
 	if slices.ContainsFunc(shape.Columns, func(c event.Column) bool { return c.Name == s.opts.deletedAt }) {
 		return nil, refuse("%s has a column %s of its own; name another with #soft-delete=COLUMN", shape, pg.Ident(s.opts.deletedAt))
 	}
@@ -68,6 +42,7 @@ func (s *sink) announce(ctx context.Context, shape *event.Shape) (*table, error)
 	}
 	t.ID, t.statements = &shape.Table, nil
 	t.State.Shape, t.State.Dropped = shape, false
+	t.spatial = spatialNeeds(shape)
 	t.State.Schema, t.State.DeletedAt = s.opts.schemaFor(shape.Schema), s.opts.deletedAt
 	s.tables[shape.Table], s.byOID[t.OID] = t, t
 	if err := s.save(t); err != nil || t.State.Loading || t.relation == nil {
@@ -81,7 +56,7 @@ func (s *sink) announce(ctx context.Context, shape *event.Shape) (*table, error)
 func (s *sink) place(ctx context.Context, known *table, shape *event.Shape) (*table, error) {
 	schema := s.opts.schemaFor(shape.Schema)
 	name := pg.Ident(schema, shape.Name)
-	found, err := s.occupant(ctx, schema, shape.Name)
+	found, err := s.vacate(ctx, schema, shape.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +64,7 @@ func (s *sink) place(ctx context.Context, known *table, shape *event.Shape) (*ta
 	case found.Relation == 0 && found.Type != 0:
 		err = s.moveTypeFromName(ctx, found.Type, name)
 	case found.Relation == 0:
-	case other != nil && (other == known || known == nil && !other.live()):
+	case other != nil && (other == known || known == nil && !other.live() && other.State.Shape.Name == shape.Name):
 		return other, nil
 	case other != nil:
 		held := other.State.Shape
@@ -98,6 +73,8 @@ func (s *sink) place(ctx context.Context, known *table, shape *event.Shape) (*ta
 				held, shape, name)
 		}
 		err = s.moveAside(ctx, other)
+	case found.Maker != "":
+		return nil, refuse("the replica's %s was made by the stream named %q; send this one to another schema with #schema=NAME", name, found.Maker)
 	case found.Stream != nil:
 		return nil, refuse("the replica's %s belongs to the stream named %q; check the sink's URL, or send this one to another schema with #schema=NAME", name, *found.Stream)
 	case known != nil:
@@ -142,36 +119,44 @@ func (s *sink) adopt(ctx context.Context, found occupant, shape *event.Shape) (*
 	return t, s.withRules(ctx, t, func() error { return nil })
 }
 
+// create makes the table before its columns' types, which might take its name.
 func (s *sink) create(ctx context.Context, shape *event.Shape) (*table, error) {
+	name := pg.Ident(s.opts.schemaFor(shape.Schema), shape.Name)
+	s.queue("create table " + name + " ()")
+	types, err := s.spellColumns(ctx, shape)
+	if err != nil {
+		return nil, err
+	}
 	var columns []string
-	for i := range shape.Columns {
-		column := &shape.Columns[i]
-		spelled, err := s.spell(ctx, column.Type, column.SQL)
-		if err != nil {
-			return nil, err
-		}
-		columns = append(columns, pg.Ident(column.Name)+" "+spelled)
+	for i, column := range shape.Columns {
+		columns = append(columns, "add "+pg.Ident(column.Name)+" "+types[i])
 	}
 	if s.opts.deletedAt != "" {
-		columns = append(columns, pg.Ident(s.opts.deletedAt)+" timestamptz")
+		columns = append(columns, "add "+pg.Ident(s.opts.deletedAt)+" timestamptz")
 	}
-	name := pg.Ident(s.opts.schemaFor(shape.Schema), shape.Name)
-	s.queue(fmt.Sprintf("create table %s (%s)", name, strings.Join(columns, ", ")))
-	oid, err := ask[uint32](ctx, s.session, "select to_json($1::regclass::oid::bigint)", name)
+	if len(columns) > 0 {
+		s.queue("alter table " + name + " " + strings.Join(columns, ", "))
+	}
+	oid, err := s.tableOID(ctx, name)
 	return &table{OID: oid, fresh: true, State: tableState{Loading: len(shape.Key) > 0}}, err
 }
 
 // moveAside frees a table's name. If the table is live, its own new name follows.
 func (s *sink) moveAside(ctx context.Context, t *table) error {
+	err := s.takeSpareName(ctx, t)
+	if err == nil && !t.live() {
+		s.env.Log.Info("the kept copy of a dropped table makes way", zap.Stringer("table", t.State.Shape), zap.String("to", t.relation.Name))
+	}
+	return err
+}
+
+func (s *sink) takeSpareName(ctx context.Context, t *table) error {
 	if err := s.describe(ctx, t); err != nil {
 		return err
 	}
 	name, err := s.spareName(ctx, t.relation.Name)
 	if err != nil {
 		return err
-	}
-	if !t.live() {
-		s.env.Log.Info("the kept copy of a dropped table makes way", zap.Stringer("table", t.State.Shape), zap.String("to", name))
 	}
 	return s.rename(ctx, t, name)
 }
@@ -186,9 +171,12 @@ func (s *sink) move(ctx context.Context, t *table, schema, name string) error {
 		return err
 	}
 	if t.relation.Schema != schema {
-		// Its indexes move with it, and their names and its own must be free there.
+		// Its array type and indexes move with it, and all their names must be free there.
+		if err := s.takeSpareName(ctx, t); err != nil {
+			return err
+		}
 		clashes, err := ask[[]string](ctx, s.session, `select json_agg(c.relname) from pg_class c
-			where c.oid = any ($1::oid || array(select indexrelid from pg_index where indrelid = $1::oid))
+			where c.oid in (select indexrelid from pg_index where indrelid = $1::oid)
 			and to_regclass(format('%I.%I', $2::text, c.relname)) is not null`, number(t.OID), schema)
 		if err != nil {
 			return err

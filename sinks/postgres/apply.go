@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"slices"
 
 	"pgwake/event"
 )
@@ -11,13 +12,10 @@ const (
 	bulkRows = 200
 	// waryBatches is how long a table goes without COPY after one met a live key.
 	waryBatches = 16
-	// maxKept bounds the bytes of one table that wait for their transaction's end.
-	maxKept = 32 << 20
 )
 
 // applyTouched writes the waiting rows. With more set, the source transaction
-// goes on, and a table with a second unique index waits for the rest: a value
-// that one row takes here may be given up by another only there.
+// goes on, and rows that are parked wait for the rest of it.
 func (s *sink) applyTouched(ctx context.Context, more bool) error {
 	touched := s.touched
 	s.touched = nil
@@ -25,24 +23,20 @@ func (s *sink) applyTouched(ctx context.Context, more bool) error {
 		return err
 	}
 	for _, t := range touched {
-		if t.pending.count == 0 {
+		if t.pending.count == 0 && (more || !t.parked) {
 			continue
 		}
 		s.about = t.State.Shape.String()
 		if err := s.ready(ctx, t); err != nil {
 			return err
 		}
-		if more && t.statements.entangled && t.pending.kept < maxKept {
-			t.pending.keep()
-			s.touched = append(s.touched, t)
-			continue
-		}
-		if err := s.withRules(ctx, t, func() error { return s.apply(ctx, t) }); err != nil {
+		if err := s.withRules(ctx, t, func() error { return s.apply(ctx, t, more) }); err != nil {
 			return err
 		}
 		t.fresh = false
 		t.pending.reset()
 	}
+	s.touched = slices.DeleteFunc(touched, func(t *table) bool { return !t.parked })
 	return nil
 }
 
@@ -64,28 +58,46 @@ func (s *sink) ready(ctx context.Context, t *table) (err error) {
 	return err
 }
 
-func (s *sink) apply(ctx context.Context, t *table) error {
+func (s *sink) apply(ctx context.Context, t *table, more bool) error {
 	switch {
 	case len(t.State.Shape.Key) == 0:
-		if err := s.insert(ctx, t, t.pending.added); err != nil || len(t.pending.removed) == 0 {
-			return err
-		}
-		s.queueScan(func() { s.queueRows(t, t.statements.remove, t.pending.removed) })
-		return nil
+		return s.applyKeyless(ctx, t)
 	case t.State.Loading:
 		return s.insert(ctx, t, t.pending.rows(func(c *change) bool { return c.written }))
-	case !t.statements.entangled:
+	case !t.parked && !t.statements.entangled:
 		return s.merge(ctx, t)
+	case !t.parked:
+		failure, err := s.attempt(ctx, func() error { return s.merge(ctx, t) }, uniqueViolation, exclusionViolation)
+		if failure == nil {
+			return err
+		}
 	}
-	failure, err := s.attempt(ctx, func() error { return s.merge(ctx, t) }, uniqueViolation, exclusionViolation)
-	if failure == nil {
+	if t.pending.count > 0 {
+		s.park(t)
+	}
+	if more {
+		return nil
+	}
+	return s.unpark(ctx, t)
+}
+
+// applyKeyless inserts first, as a row may come and go within a batch. But under
+// a unique index of the user's, an updated row must leave before it returns.
+func (s *sink) applyKeyless(ctx context.Context, t *table) error {
+	remove := func() {
+		if len(t.pending.removed) > 0 {
+			s.queueScan(func() { s.queueRows(t, t.statements.remove, t.pending.removed) })
+		}
+	}
+	if len(t.relation.Uniques) > 0 && t.State.DeletedAt == "" {
+		t.pending.cancel()
+		remove()
+		return s.insert(ctx, t, t.pending.added)
+	}
+	if err := s.insert(ctx, t, t.pending.added); err != nil {
 		return err
 	}
-	// Rows have traded unique values, so all must leave before any returns.
-	live := t.pending.rows(func(c *change) bool { return !c.deleted })
-	s.queueRows(t, t.statements.erase, live)
-	s.remove(t)
-	s.upsert(t, live)
+	remove()
 	return nil
 }
 
@@ -99,7 +111,7 @@ func (s *sink) merge(ctx context.Context, t *table) error {
 	// last, to keep it busy while the next is read.
 	update := func() {}
 	if len(updated) >= bulkRows {
-		update, updated = s.encodeRows(&s.updates, t, t.statements.update, updated), nil
+		update, updated = s.encodeRows(&s.updates, t, t.statements.update, t.statements.elements, updated), nil
 	}
 	if len(added) >= bulkRows && t.statements.arbiter {
 		if t.wary--; t.wary < 0 {
@@ -141,10 +153,10 @@ func (s *sink) insert(ctx context.Context, t *table, rows []event.Row) error {
 	if packers := t.statements.packers; packers != nil {
 		reader := newCopyReader(rows, bulk.positions, packers)
 		if _, err := s.conn.PgConn().CopyFrom(ctx, reader, bulk.sql+" (format binary)"); err != nil || len(reader.rows) == 0 {
-			return concerning(s.about, err)
+			return s.valuesOf(t).wrap(err)
 		}
 		rows = reader.rows
 	}
 	_, err := s.conn.PgConn().CopyFrom(ctx, newCopyReader(rows, bulk.positions, nil), bulk.sql)
-	return concerning(s.about, err)
+	return s.valuesOf(t).wrap(err)
 }

@@ -9,8 +9,7 @@ import (
 	"pgwake/event"
 )
 
-// changes are a table's row events, netted by key. They borrow the batch's
-// rows until keep is called.
+// changes are a table's row events, netted by key. They borrow the batch's rows.
 type changes struct {
 	count int
 	// loadOnly says that every event was a snapshot.
@@ -18,8 +17,6 @@ type changes struct {
 	*netted
 	// added and removed are the rows of a table without a key.
 	added, removed []event.Row
-	// kept counts the bytes that keep has copied.
-	kept int
 }
 
 // netted holds one change for each key.
@@ -43,7 +40,6 @@ type change struct {
 	row event.Row
 	// existed says that the replica should have the key already.
 	existed, written, deleted bool
-	owned                     bool
 }
 
 var keySeed = maphash.MakeSeed()
@@ -65,7 +61,7 @@ func (c *changes) add(record *event.Record) {
 	}
 	entry := c.find(record)
 	if entry.deleted = record.Op == event.Delete; !entry.deleted {
-		entry.row, entry.written, entry.owned = record.After, true, false
+		entry.row, entry.written = record.After, true
 	}
 }
 
@@ -111,14 +107,26 @@ func (c *netted) rows(test func(*change) bool) []event.Row {
 	return rows
 }
 
-// keep copies the borrowed rows, so that they can wait for the next batch.
-func (c *changes) keep() {
-	for i := range c.keyed {
-		if entry := &c.keyed[i]; !entry.owned {
-			entry.row, entry.owned = bytes.Clone(entry.row), true
-			c.kept += len(entry.row)
-		}
+// cancel strikes off the rows without a key that were both added and removed.
+func (c *changes) cancel() {
+	surplus := map[string]int{}
+	for _, row := range c.added {
+		surplus[string(row)]++
 	}
+	for _, row := range c.removed {
+		surplus[string(row)]--
+	}
+	keep := func(rows []event.Row, sign int) []event.Row {
+		return slices.DeleteFunc(rows, func(row event.Row) bool {
+			if surplus[string(row)]*sign <= 0 {
+				return true
+			}
+			surplus[string(row)] -= sign
+			return false
+		})
+	}
+	c.added = keep(c.added, 1)
+	c.removed = keep(c.removed, -1)
 }
 
 func (c *changes) reset() {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 // one takes its name, and each table converts when its own schema event comes.
 // That works inside any transaction, and whoever else uses the type. Only enum
 // labels change in place, as they change often and a conversion rewrites tables.
+// A type that others have a stake in keeps its name and labels when it is retired.
 
 // typeRow is a replica type that stands, or stood, for one of the source's.
 type typeRow struct {
@@ -20,13 +22,23 @@ type typeRow struct {
 	State struct {
 		// Source is the type's OID on the source, or zero if that is not known.
 		Source uint32 `json:"source"`
+		// Database is where that OID holds, and Schema the type's there. Format 1 lacks both.
+		Database string `json:"database,omitempty"`
+		Schema   string `json:"schema,omitempty"`
 		// Name is the name that the type was meant to have.
 		Name   string        `json:"name"`
 		Labels []event.Label `json:"labels,omitempty"`
+		// Ahead are labels that were added before their schema event, by their present names.
+		Ahead []event.Label `json:"ahead,omitempty"`
 		// Made says that the sink created the type.
 		Made    bool `json:"made,omitempty"`
 		Retired bool `json:"retired,omitempty"`
 	} `json:"state"`
+}
+
+// standsFor reports whether the row's OIDs are those of t in that source database.
+func (row *typeRow) standsFor(database string, t *event.Type) bool {
+	return row.State.Source == t.OID && cmp.Or(row.State.Database, database) == database
 }
 
 // actualType is a type as the replica's catalog has it.
@@ -52,6 +64,15 @@ func (s *sink) findType(test func(*typeRow) bool) *typeRow {
 	return nil
 }
 
+// listedType returns the ledger's row for a replica type, retired or not, or nil.
+func (s *sink) listedType(oid uint32) *typeRow {
+	at := slices.IndexFunc(s.book.Types, func(row *typeRow) bool { return row.OID == oid })
+	if at < 0 {
+		return nil
+	}
+	return s.book.Types[at]
+}
+
 // parts returns what actualType.Parts should be.
 func (s *sink) parts(ctx context.Context, t *event.Type) ([]string, error) {
 	if t.Elem != nil {
@@ -69,55 +90,85 @@ func (s *sink) parts(ctx context.Context, t *event.Type) ([]string, error) {
 	return parts, nil
 }
 
+// typeName is the name that a type is meant to have at the replica.
+func (s *sink) typeName(t *event.Type) string { return pg.Ident(s.opts.schemaFor(t.Schema), t.Name) }
+
 // define makes the replica's enum, domain, composite or range fit the source's.
 func (s *sink) define(ctx context.Context, t *event.Type) (string, error) {
 	parts, err := s.parts(ctx, t)
 	if err != nil {
 		return "", err
 	}
-	schema := s.opts.schemaFor(t.Schema)
-	name := pg.Ident(schema, t.Name)
-	found, err := s.occupant(ctx, schema, t.Name)
+	found, err := s.vacate(ctx, s.opts.schemaFor(t.Schema), t.Name)
 	if err != nil {
 		return "", err
 	}
 	// The name counts first: an OID alone may be a coincidence after a restore.
-	row := s.findType(func(row *typeRow) bool { return row.State.Name == name })
+	// Types of two schemas may map to one name, and must not pass for each other.
+	row := s.findType(func(row *typeRow) bool {
+		return row.State.Name == s.typeName(t) && cmp.Or(row.State.Schema, t.Schema) == t.Schema
+	})
 	if row == nil {
-		row = s.findType(func(row *typeRow) bool { return row.State.Source == t.OID })
+		row = s.findType(func(row *typeRow) bool { return row.standsFor(s.types.database, t) })
 	}
-	tracked := row != nil
-	if !tracked && s.findType(func(row *typeRow) bool { return row.OID == found.Type }) == nil {
-		row = &typeRow{OID: found.Type}
+	if row != nil {
+		return s.redefine(ctx, row, t, parts, found)
 	}
-	free := found.Relation == 0 && found.Type == 0
-	if row != nil && row.OID != 0 {
-		actual, err := s.actualType(ctx, row.OID)
-		if err != nil {
+	if found.Type == 0 || s.listedType(found.Type) != nil {
+		return s.createType(ctx, t, parts, found.free())
+	}
+	// A type of the user's will do if it is the same. Another stream's would change with its source.
+	row = &typeRow{OID: found.Type}
+	actual, err := s.actualType(ctx, row.OID)
+	if err != nil {
+		return "", err
+	}
+	others, err := s.sharers(ctx, row)
+	if err != nil {
+		return "", err
+	}
+	if actual.fits(t, parts) && !others.Maker {
+		return s.track(ctx, row, t)
+	}
+	return s.createType(ctx, t, parts, false)
+}
+
+func (a actualType) fits(t *event.Type, parts []string) bool {
+	return a.Kind == t.Kind && slices.Equal(a.Parts, parts)
+}
+
+// redefine brings a tracked type up to date, or replaces it. found is what has its name.
+func (s *sink) redefine(ctx context.Context, row *typeRow, t *event.Type, parts []string, found occupant) (string, error) {
+	actual, err := s.actualType(ctx, row.OID)
+	if err != nil {
+		return "", err
+	}
+	if theirs, err := s.belongsToSource(ctx, row); err != nil || theirs {
+		return actual.SQL, err
+	}
+	fits := actual.fits(t, parts)
+	if fits && !found.free() {
+		return s.track(ctx, row, t)
+	}
+	mayAlter, err := s.mayAlter(ctx, row)
+	if err != nil {
+		return "", err
+	}
+	if !fits && mayAlter && actual.Kind == event.Enum && row.standsFor(s.types.database, t) {
+		fits = s.followLabels(row, actual, t)
+	}
+	if !fits {
+		if err := s.retire(ctx, row, actual, mayAlter); err != nil {
 			return "", err
 		}
-		if tracked {
-			if theirs, err := s.belongsToSource(ctx, row); err != nil || theirs {
-				return actual.SQL, err
-			}
-		}
-		if row.State.Source == t.OID && !slices.Equal(actual.Parts, parts) {
-			actual.Parts = s.renameLabels(actual, row.State.Labels, t.Labels)
-		}
-		if actual.Kind == t.Kind && slices.Equal(actual.Parts, parts) {
-			if free {
-				s.renameType(actual, schema, t.Name)
-			}
-			return s.track(ctx, row, t, name)
-		}
-		if tracked {
-			if err := s.retire(ctx, row, actual); err != nil {
-				return "", err
-			}
-			free = free || row.OID == found.Type
+		return s.createType(ctx, t, parts, found.free() || mayAlter && row.OID == found.Type)
+	}
+	if found.free() && mayAlter {
+		if err := s.moveType(ctx, actual, s.opts.schemaFor(t.Schema), t.Name); err != nil {
+			return "", err
 		}
 	}
-	return s.createType(ctx, t, parts, free)
+	return s.track(ctx, row, t)
 }
 
 // createType leaves alone whatever else has the type's name, and takes another.
@@ -144,7 +195,9 @@ func (s *sink) createType(ctx context.Context, t *event.Type, parts []string, na
 	case event.Domain:
 		s.queue("create domain " + created + " as " + parts[0])
 	case event.Range:
-		s.queue("create type " + created + " as range (subtype = " + parts[0] + ")")
+		if err := s.createRange(ctx, t, name, parts[0]); err != nil {
+			return "", err
+		}
 	default:
 		s.queue("create type " + created + " as (" + strings.Join(parts, ", ") + ")")
 	}
@@ -153,96 +206,22 @@ func (s *sink) createType(ctx context.Context, t *event.Type, parts []string, na
 	if row.OID, err = ask[uint32](ctx, s.session, "select to_json($1::regtype::oid::bigint)", created); err != nil {
 		return "", err
 	}
-	return s.track(ctx, row, t, pg.Ident(schema, t.Name))
+	return s.track(ctx, row, t)
 }
 
 // track records that row stands for t, and returns its spelling.
-func (s *sink) track(ctx context.Context, row *typeRow, t *event.Type, name string) (string, error) {
+func (s *sink) track(ctx context.Context, row *typeRow, t *event.Type) (string, error) {
 	if !slices.Contains(s.book.Types, row) {
 		s.book.Types = append(s.book.Types, row)
 	}
-	row.State.Source, row.State.Name, row.State.Labels = t.OID, name, t.Labels
+	current := row.standsFor(s.types.database, t)
+	row.State.Ahead = slices.DeleteFunc(row.State.Ahead, func(label event.Label) bool { return !current || labelWithOID(t.Labels, label.OID) >= 0 })
+	row.State.Source, row.State.Database = t.OID, s.types.database
+	row.State.Schema, row.State.Name = t.Schema, s.typeName(t)
+	row.State.Labels = t.Labels
 	if err := s.saveType(row); err != nil {
 		return "", err
 	}
 	actual, err := s.actualType(ctx, row.OID)
 	return actual.SQL, err
-}
-
-// belongsToSource reports whether a type is the source's own, as it is when the
-// sink is another schema of the same database. Such a type is never altered.
-func (s *sink) belongsToSource(ctx context.Context, row *typeRow) (bool, error) {
-	if row.State.Made || row.OID != row.State.Source {
-		return false, nil
-	}
-	return s.isSource(ctx)
-}
-
-func (s *sink) renameType(actual actualType, schema, name string) {
-	if actual.Name != name {
-		s.queue("alter type " + actual.SQL + " rename to " + pg.Ident(name))
-	}
-	if actual.Schema != schema {
-		s.queue("alter type " + pg.Ident(actual.Schema, name) + " set schema " + pg.Ident(schema))
-	}
-	s.types.defined = nil
-	for _, t := range s.byOID {
-		t.altered()
-	}
-}
-
-func (s *sink) moveTypeAside(ctx context.Context, actual actualType) error {
-	name, err := s.spareName(ctx, actual.Name)
-	if err == nil {
-		s.renameType(actual, actual.Schema, name)
-	}
-	return err
-}
-
-func (s *sink) retire(ctx context.Context, row *typeRow, actual actualType) error {
-	row.State.Retired = true
-	if err := s.saveType(row); err != nil {
-		return err
-	}
-	return s.moveTypeAside(ctx, actual)
-}
-
-// moveTypeFromName frees a name that a table needs, as when a table's row type
-// reached the replica before the table.
-func (s *sink) moveTypeFromName(ctx context.Context, oid uint32, name string) error {
-	if s.findType(func(row *typeRow) bool { return row.OID == oid && row.State.Made }) == nil {
-		return refuse("a type that pgwake did not make has the name %s at the replica; rename it", name)
-	}
-	actual, err := s.actualType(ctx, oid)
-	if err != nil {
-		return err
-	}
-	return s.moveTypeAside(ctx, actual)
-}
-
-// dropRetiredTypes drops those that nothing uses any more, latest first, as a
-// later type may be built on an earlier.
-func (s *sink) dropRetiredTypes(ctx context.Context) error {
-	for i, row := range slices.Backward(slices.Clone(s.book.Types)) {
-		if !row.State.Retired || !row.State.Made {
-			continue
-		}
-		unused, err := ask[string](ctx, s.session, `select to_json(format_type(y.oid, null)) from pg_type y where y.oid = $1 and not exists (
-			select from pg_depend where refclassid = 'pg_type'::regclass and refobjid in (y.oid, y.typarray) and deptype = 'n')`, number(row.OID))
-		if err != nil {
-			return err
-		}
-		if unused == "" {
-			continue
-		}
-		failure, err := s.try(ctx, "drop type "+unused, "2BP01")
-		if err != nil {
-			return err
-		}
-		if failure == nil {
-			s.queue("delete from pgwake.replica_types where type = $1::oid", number(row.OID))
-			s.book.Types = slices.Delete(s.book.Types, i, i+1)
-		}
-	}
-	return nil
 }

@@ -6,10 +6,10 @@
 // Rows, DDL and the cursor commit in one transaction, which stays open while a
 // source transaction goes on. Each transaction first swaps the cursor from the
 // value that this sink last saw, so of two writers one fails before it has
-// changed anything. The schema pgwake at the replica also records which tables
-// and types belong to which stream, and the shape that each table was last
-// given: that, not an event's account of what came before, is what a schema
-// event is compared with.
+// changed anything. The schema pgwake at the replica also records, in a ledger
+// for each copy, its source, its tables and types, and the shape that each table
+// was last given: that, not an event's account of what came before, is what a
+// schema event is compared with.
 //
 // # Speed
 //

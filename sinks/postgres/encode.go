@@ -51,14 +51,14 @@ func (s *sink) queueRows(t *table, statement statement, rows []event.Row) {
 	case len(statement.positions) == 0:
 		s.queue(statement.sql, number(uint64(len(rows))))
 	default:
-		s.encodeRows(&s.arrays, t, statement, rows)()
+		s.encodeRows(&s.arrays, t, statement, t.statements.elements, rows)()
 	}
 }
 
 // encodeRows returns a function that queues the statement, until into is used again.
-func (s *sink) encodeRows(into *arrays, t *table, statement statement, rows []event.Row) (queue func()) {
-	columns, types := into.encode(rows, statement.positions, t.statements.elements)
-	return func() { s.queueTyped(statement.sql, columns, types, []int16{pgtype.BinaryFormatCode}) }
+func (s *sink) encodeRows(into *arrays, t *table, statement statement, elements []element, rows []event.Row) (queue func()) {
+	columns, types := into.encode(rows, statement.positions, elements)
+	return func() { s.queueTyped(statement.sql, columns, types, []int16{pgtype.BinaryFormatCode}, s.valuesOf(t)) }
 }
 
 // copyReader yields rows in a format of COPY as they are asked for, so that the

@@ -9,6 +9,9 @@ import (
 	"pgwake/internal/pg"
 )
 
+// An enum's labels are followed by their OIDs, as a name may pass from one
+// label to another between two schema events.
+
 func labelNames(labels []event.Label) []string {
 	var names []string
 	for _, label := range labels {
@@ -17,37 +20,78 @@ func labelNames(labels []event.Label) []string {
 	return names
 }
 
-// labelsByOID returns each label's name.
-func labelsByOID(labels []event.Label) map[uint32]string {
-	names := make(map[uint32]string, len(labels))
-	for _, label := range labels {
-		names[label.OID] = label.Name
+func labelWithOID(labels []event.Label, oid uint32) int {
+	return slices.IndexFunc(labels, func(label event.Label) bool { return label.OID == oid })
+}
+
+// relabel returns the name that each of the replica's labels should have in the
+// next version of an enum. held gives the OIDs of those that are known.
+func relabel(actual []string, held, next []event.Label) []string {
+	names := make([]string, len(actual))
+	followed := make([]bool, len(actual))
+	var claimed []string
+	for _, label := range held {
+		at, now := slices.Index(actual, label.Name), labelWithOID(next, label.OID)
+		if at >= 0 && now >= 0 {
+			names[at] = next[now].Name
+			followed[at] = true
+			claimed = append(claimed, names[at])
+		}
+	}
+	interim := interimNames(slices.Concat(actual, labelNames(next)))
+	for at, name := range actual {
+		switch {
+		case followed[at]:
+		case slices.Contains(claimed, name):
+			names[at] = interim()
+		default:
+			names[at] = name
+		}
 	}
 	return names
 }
 
-// renameLabels follows the renames between two versions of an enum, by way of
-// spare names as labels may trade theirs. It returns the labels that result.
-func (s *sink) renameLabels(actual actualType, old, next []event.Label) []string {
-	was, labels := labelsByOID(old), slices.Clone(actual.Parts)
-	var renamed []int
-	for _, label := range next {
-		if name, known := was[label.OID]; known && name != label.Name {
-			if i := slices.Index(actual.Parts, name); i >= 0 {
-				labels[i], renamed = label.Name, append(renamed, i)
-			}
+// followLabels renames a tracked enum's labels in place. It reports whether the
+// enum then fits, which it does with labels that wait for their schema event.
+func (s *sink) followLabels(row *typeRow, actual actualType, t *event.Type) (fits bool) {
+	names := relabel(actual.Parts, slices.Concat(row.State.Labels, row.State.Ahead), t.Labels)
+	s.renameLabels(actual, names)
+	var waiting []string
+	for i, label := range row.State.Ahead {
+		if at := slices.Index(actual.Parts, label.Name); at >= 0 && labelWithOID(t.Labels, label.OID) < 0 {
+			row.State.Ahead[i].Name = names[at]
+			waiting = append(waiting, names[at])
 		}
 	}
-	rename := func(from, to string) {
-		s.queue(fmt.Sprintf("alter type %s rename value %s to %s", actual.SQL, pg.Literal(from), pg.Literal(to)))
+	announced := slices.DeleteFunc(names, func(name string) bool { return slices.Contains(waiting, name) })
+	return slices.Equal(announced, labelNames(t.Labels))
+}
+
+// renameLabels goes by way of interim names, as labels may trade theirs.
+func (s *sink) renameLabels(actual actualType, names []string) {
+	rename := func(from, to string) string {
+		return fmt.Sprintf("alter type %s rename value %s to %s", actual.SQL, pg.Literal(from), pg.Literal(to))
 	}
-	for _, i := range renamed {
-		rename(actual.Parts[i], fmt.Sprint("pgwake renaming ", i))
+	interim := interimNames(slices.Concat(actual.Parts, names))
+	var back []string
+	for at, name := range actual.Parts {
+		if name != names[at] {
+			between := interim()
+			s.queue(rename(name, between))
+			back = append(back, rename(between, names[at]))
+		}
 	}
-	for _, i := range renamed {
-		rename(fmt.Sprint("pgwake renaming ", i), labels[i])
+	for _, statement := range back {
+		s.queue(statement)
 	}
-	return labels
+}
+
+// grows reports whether t has all the labels that were last announced, and some that the replica lacks.
+func (row *typeRow) grows(t *event.Type) bool {
+	lost := func(label event.Label) bool { return labelWithOID(t.Labels, label.OID) < 0 }
+	held := slices.Concat(row.State.Labels, row.State.Ahead)
+	added := func(label event.Label) bool { return labelWithOID(held, label.OID) < 0 }
+	return !slices.ContainsFunc(row.State.Labels, lost) && slices.ContainsFunc(t.Labels, added)
 }
 
 // addLabels adds a batch's new enum labels ahead of it, in a transaction of
@@ -60,26 +104,17 @@ func (s *sink) addLabels(ctx context.Context, batch *event.Batch) error {
 		return nil
 	}
 	grown := map[*typeRow]*event.Type{}
-	var visit func(t *event.Type)
-	visit = func(t *event.Type) {
-		if t == nil {
-			return
-		}
-		if t.Kind == event.Enum {
-			row := s.findType(func(row *typeRow) bool { return row.State.Source == t.OID })
-			if row != nil && grown[row] == nil && len(t.Labels) > len(row.State.Labels) {
-				grown[row] = t
-			}
-		}
-		visit(t.Elem)
-		for _, field := range t.Fields {
-			visit(field.Type)
-		}
-	}
 	for i := range batch.Records {
-		if record := &batch.Records[i]; record.Op == event.Schema {
-			for _, column := range record.Shape.Columns {
-				visit(column.Type)
+		record := &batch.Records[i]
+		if record.Op != event.Schema {
+			continue
+		}
+		for _, column := range record.Shape.Columns {
+			for t := range within(column.Type) {
+				row := s.findType(func(row *typeRow) bool { return row.standsFor(record.Shape.Source, t) })
+				if row != nil && row.grows(t) {
+					grown[row] = t // The last version has the labels of all before it.
+				}
 			}
 		}
 	}
@@ -97,28 +132,40 @@ func (s *sink) addLabels(ctx context.Context, batch *event.Batch) error {
 	return s.commit(ctx, s.held)
 }
 
+// extend adds the labels that the replica lacks, under an interim name if
+// another label has yet to give up the real one.
 func (s *sink) extend(ctx context.Context, row *typeRow, t *event.Type) error {
 	s.about = t.Schema + "." + t.Name
 	if theirs, err := s.belongsToSource(ctx, row); err != nil || theirs {
+		return err
+	}
+	others, err := s.sharers(ctx, row)
+	if err != nil || others.Source {
 		return err
 	}
 	actual, err := s.actualType(ctx, row.OID)
 	if err != nil || actual.Kind != event.Enum {
 		return err
 	}
-	was, place := labelsByOID(row.State.Labels), ""
+	held := slices.Concat(row.State.Labels, row.State.Ahead)
+	interim := interimNames(slices.Concat(actual.Parts, labelNames(t.Labels)))
+	place := ""
 	if len(actual.Parts) > 0 {
 		place = "before " + pg.Literal(actual.Parts[0])
 	}
 	for _, label := range t.Labels {
-		name, known := was[label.OID]
-		if !known {
-			name = label.Name
-			s.queue(fmt.Sprintf("alter type %s add value if not exists %s %s", actual.SQL, pg.Literal(name), place))
+		if at := labelWithOID(held, label.OID); at >= 0 {
+			if slices.Contains(actual.Parts, held[at].Name) {
+				place = "after " + pg.Literal(held[at].Name)
+			}
+			continue
 		}
-		if !known || slices.Contains(actual.Parts, name) {
-			place = "after " + pg.Literal(name)
+		if slices.Contains(labelNames(held), label.Name) {
+			label.Name = interim()
 		}
+		s.queue(fmt.Sprintf("alter type %s add value if not exists %s %s", actual.SQL, pg.Literal(label.Name), place))
+		row.State.Ahead = append(row.State.Ahead, label)
+		place = "after " + pg.Literal(label.Name)
 	}
-	return nil
+	return s.saveType(row)
 }

@@ -82,7 +82,7 @@ func (s *sink) createIndex(ctx context.Context, t *table, source index) error {
 		}
 	}
 	found, err := s.occupant(ctx, t.relation.Schema, name)
-	if err == nil && found.Relation != 0 {
+	if err == nil && !found.free() {
 		name, err = s.spareName(ctx, name)
 	}
 	if err != nil {

@@ -84,6 +84,15 @@ func (s *sink) archiveMarked(ctx context.Context, t *table) error {
 	}
 	marked := fmt.Sprintf("from %s where %s is not null", t.relation.own(), pg.Ident(t.State.DeletedAt))
 	s.queue("create table " + pg.Ident(t.relation.Schema, name) + " as select * " + marked)
+	// Listed as a kept copy, it makes way for a source table of its name.
+	archive := &table{State: tableState{Shape: t.State.Shape, Dropped: true, Schema: t.State.Schema, DeletedAt: t.State.DeletedAt}}
+	if archive.OID, err = s.tableOID(ctx, pg.Ident(t.relation.Schema, name)); err != nil {
+		return err
+	}
+	s.byOID[archive.OID] = archive
+	if err := s.save(archive); err != nil {
+		return err
+	}
 	s.env.Log.Warn("deleted rows do not fit the table's new key and move to a table of their own",
 		zap.Stringer("table", t.State.Shape), zap.String("to", name))
 	return s.withRules(ctx, t, func() error {

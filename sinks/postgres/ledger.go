@@ -123,7 +123,8 @@ func (s *sink) saveType(row *typeRow) error {
 func (s *sink) takeOver() error {
 	s.queue("update pgwake.replica_tables set table_id = null where name = $1", s.book.Key)
 	for _, row := range s.book.Types {
-		row.State.Source, row.State.Labels = 0, nil
+		row.State.Source = 0
+		row.State.Labels, row.State.Ahead = nil, nil
 		if err := s.saveType(row); err != nil {
 			return err
 		}

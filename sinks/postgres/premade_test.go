@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"pgwake/event"
 	"pgwake/internal/pgtest"
@@ -143,4 +145,51 @@ func TestAViewInTheWayIsNamed(t *testing.T) {
 	r.exec("alter table t drop a")
 	r.refused("view public.report depends on", r.schema("t"))
 	require.Zero(t, r.sourceConns, "nothing here needs the source")
+}
+
+func TestAColumnOfTheUsersIsNotOverwritten(t *testing.T) {
+	r := newRig(t, twoRows)
+	r.copy("t")
+	r.replica.Exec("alter table t add note text, add early int default 5; update t set note = 'mine' where id = 1")
+	r.exec("alter table t add early int default 5")
+	records := r.schema("t")
+	records[0].Shape.Columns[3].Fill = new("5")
+	r.write(records)
+	r.exec("alter table t add note text")
+	r.refused("values that pgwake did not put there", r.schema("t"))
+	r.has("select note from t where id = 1", "mine")
+	r.url += "#adopt"
+	r.write(r.schema("t"))
+	r.same("t")
+}
+
+func TestNoErrorQuotesAValue(t *testing.T) {
+	eachSize(t, func(t *testing.T, rows string) {
+		r := newRig(t, "create table t as select i id, 'secret' v from "+rows)
+		r.replica.Exec(`create type k as enum (); create function loud(v text) returns bool language plpgsql
+			as $$ begin raise check_violation using message = v; end $$`)
+		for column, want := range map[string]string{
+			"int": `invalid input syntax for type integer, in column "v"`, "k": `invalid input value for enum k, in column "v"`,
+			"date": `column "v"`, "int[]": `column "v"`, "json": `column "v"`, "regclass": `column "v"`, "aclitem": `column "v"`,
+			"text check (v::int > 0)": "type integer", "text check (loud(v))": "raised an error", "text check (v = '')": `"t_v_check"`,
+		} {
+			r.replica.Exec("drop table if exists t; create table t (id int, v " + column + ")")
+			_, err := r.open().Write(t.Context(), r.batch(r.firstCopy("t")))
+			require.ErrorContains(t, err, "public.t: ")
+			require.ErrorContains(t, err, want)
+			require.NotContains(t, err.Error(), "secret")
+			r.close()
+		}
+	})
+}
+
+func TestAnIndexThatFailsOnAValueDoesNotLogIt(t *testing.T) {
+	r := newRig(t, "create table t as select '1' v; create index on t ((v::int))")
+	core, logged := observer.New(zap.WarnLevel)
+	r.env.Log = zap.New(core)
+	r.url += "#indexes"
+	r.write(r.firstCopy("t"), r.records(event.Insert, "t", "select 'secret'"))
+	r.flush()
+	require.Equal(t, 1, logged.Len())
+	require.NotContains(t, logged.All()[0].ContextMap()["error"], "secret")
 }

@@ -64,10 +64,10 @@ func (s *sink) setSequence(ctx context.Context, t *table, source sequence, prese
 	}
 	name := pg.Ident(target.Schema, target.Name)
 	if existing < 0 {
-		if _, err := s.occupant(ctx, target.Schema, target.Name); err != nil {
+		var err error
+		if name, err = s.ownSequence(ctx, source); err != nil {
 			return err
 		}
-		s.queue("create sequence if not exists " + name + " " + source.Options)
 		s.queue(fmt.Sprintf("alter table %s alter %s set default nextval(%s)", t.relation.ident(), pg.Ident(source.Column), pg.Literal(name)))
 	}
 	further, furthest := "greatest", "max"
@@ -81,4 +81,27 @@ func (s *sink) setSequence(ctx context.Context, t *table, source sequence, prese
 	// It only moves on, as several columns may share it. setval ignores NULL.
 	s.queue(fmt.Sprintf("select setval($1::regclass, %s(pg_sequence_last_value($1::regclass), %s))", further, last), name)
 	return nil
+}
+
+// ownSequence returns the sink's sequence for one of the source's, which it
+// creates if need be. One that merely has the same name may be anybody's.
+func (s *sink) ownSequence(ctx context.Context, source sequence) (string, error) {
+	mark := copiedMark + s.book.Key + ": " + pg.Ident(source.Schema, source.Name)
+	marked, err := ask[string](ctx, s.session, `select to_json(seqrelid::regclass::text) from pg_sequence
+		join pg_description on (classoid, objoid) = ('pg_class'::regclass, seqrelid) where description = $1`, mark)
+	if err != nil || marked != "" {
+		return marked, err
+	}
+	schema, name := s.opts.schemaFor(source.Schema), source.Name
+	found, err := s.occupant(ctx, schema, name)
+	if err == nil && !found.free() {
+		name, err = s.spareName(ctx, name)
+	}
+	if err != nil {
+		return "", err
+	}
+	created := pg.Ident(schema, name)
+	s.queue("create sequence " + created + " " + source.Options)
+	s.queue("comment on sequence " + created + " is " + pg.Literal(mark))
+	return created, nil
 }

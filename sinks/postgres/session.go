@@ -4,8 +4,6 @@ import (
 	"context"
 	"embed"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +12,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"pgwake/internal/pg"
-	"pgwake/sinks"
 )
 
 //go:embed sql
@@ -49,10 +46,10 @@ type session struct {
 	// about names what the statements being queued concern, and subjects holds
 	// that for each one in batch, so that an error can say it.
 	about    string
-	subjects []string
+	subjects []subject
 	// running are statements whose results are yet to be read, and runningSubjects theirs.
 	running         *pgconn.MultiResultReader
-	runningSubjects []string
+	runningSubjects []subject
 }
 
 func connect(ctx context.Context, url string) (*session, error) {
@@ -75,12 +72,12 @@ func (s *session) queue(sql string, args ...string) {
 	for i, arg := range args {
 		values[i] = []byte(arg)
 	}
-	s.queueTyped(sql, values, nil, nil)
+	s.queueTyped(sql, values, nil, nil, subject{name: s.about})
 }
 
-func (s *session) queueTyped(sql string, values [][]byte, types []uint32, formats []int16) {
+func (s *session) queueTyped(sql string, values [][]byte, types []uint32, formats []int16, about subject) {
 	s.batch.ExecParams(sql, values, types, formats, nil)
-	s.subjects = append(s.subjects, s.about)
+	s.subjects = append(s.subjects, about)
 }
 
 // dispatch starts what is queued. The next send or dispatch reports its failure.
@@ -103,7 +100,7 @@ func (s *session) collect() (*pgconn.Result, error) {
 			subjects = subjects[1:]
 		}
 	}
-	return last, concerning(subjects[0], results.Close())
+	return last, subjects[0].wrap(results.Close())
 }
 
 // send runs what is queued and returns the last statement's result.
@@ -163,51 +160,6 @@ func (s *session) try(ctx context.Context, sql string, codes ...string) (failure
 func hasCode(err error, codes ...string) bool {
 	code := pg.Code(err)
 	return code != "" && slices.ContainsFunc(codes, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
-}
-
-func concerning(subject string, err error) error {
-	if err == nil || subject == "" {
-		return err
-	}
-	return fmt.Errorf("%s: %w", subject, err)
-}
-
-func refuse(format string, args ...any) error {
-	return &sinks.RefusedError{Err: fmt.Errorf(format, args...)}
-}
-
-// explain marks the errors that a new attempt would only meet again, and adds
-// their fix. It leaves out the server's detail where that quotes a row.
-func explain(err error) error {
-	var server *pgconn.PgError
-	var refused *sinks.RefusedError
-	if errors.As(err, &refused) || !errors.As(err, &server) {
-		return err
-	}
-	switch {
-	case server.SchemaName == "pg_catalog":
-		return err // Another stream created the same object just now.
-	case server.SchemaName == "pgwake" && server.Code == notNullViolation && server.ColumnName == "stream":
-		return refuse("another pgwake has taken over this replica under the same --name; stop one of the two, or give each its own --name")
-	case server.SchemaName == "pgwake" && server.Code == notNullViolation:
-		return errors.New("the replica's cursor has moved; is another pgwake writing to it from a copy of this state folder?")
-	case hasCode(err, brokenConstraint):
-		return refuse("%w; the source's rows do not fit that constraint, so drop it at the replica", err)
-	case hasCode(err, "22021", "22P05"):
-		return refuse("%w; create the replica database with the source's encoding", err)
-	case hasCode(err, badData):
-		return refuse("%w; give the replica's column the source's type", err)
-	case hasCode(err, noPrivilege):
-		return refuse("%w; the sink's role must own the replica's tables and have CREATE on its database and schemas", err)
-	case hasCode(err, "25006"):
-		return fmt.Errorf("%w; point the sink at a primary that it may write to", err)
-	case hasCode(err, "2BP01", "0A000", "54"):
-		if server.Detail != "" {
-			err = fmt.Errorf("%w: %s", err, strings.ReplaceAll(server.Detail, "\n", ", "))
-		}
-		return refuse("%w; remove what is in the way at the replica, and start again", err)
-	}
-	return err
 }
 
 func number[T uint32 | uint64](n T) string { return strconv.FormatUint(uint64(n), 10) }

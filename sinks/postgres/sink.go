@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -54,6 +55,8 @@ type sink struct {
 	// touched are the tables with changes that are not yet applied.
 	touched []*table
 	types   typeCache
+	// srids are those that were looked up, and for what need.
+	srids map[uint32]spatial
 	// updates holds a statement's rows while others use arrays.
 	arrays, updates arrays
 
@@ -93,7 +96,7 @@ func open(ctx context.Context, opts options, env sinks.Env) (*sink, error) {
 	if env.Log == nil {
 		env.Log = zap.NewNop()
 	}
-	s := &sink{session: db, opts: opts, env: env, self: self}
+	s := &sink{session: db, opts: opts, env: env, self: self, srids: map[uint32]spatial{}}
 	s.tables, s.byOID, s.warned = map[uint32]*table{}, map[uint32]*table{}, map[[3]string]bool{}
 	if s.book, err = db.readLedger(ctx, self); err != nil {
 		db.Close()
@@ -109,6 +112,7 @@ func open(ctx context.Context, opts options, env sinks.Env) (*sink, error) {
 		if t.Gone {
 			continue
 		}
+		t.spatial = spatialNeeds(t.State.Shape)
 		s.byOID[t.OID] = t
 		if t.ID != nil {
 			s.tables[*t.ID] = t
@@ -210,7 +214,16 @@ func (s *sink) take(ctx context.Context, record *event.Record) (err error) {
 		}
 	}
 	t.inherited = false
-	if t.pending.count == 0 {
+	if t.spatial != nil {
+		row := record.After
+		if record.Op == event.Delete {
+			row = record.Before
+		}
+		if err := s.provideForRow(ctx, t, row); err != nil {
+			return err
+		}
+	}
+	if t.pending.count == 0 && !t.parked {
 		s.touched = append(s.touched, t)
 	}
 	t.pending.add(record)
@@ -234,6 +247,8 @@ func (s *sink) begin(ctx context.Context, seq uint64) error {
 	if inherits {
 		return s.takeOver()
 	}
+	// Oldest first, so that a type ends in its latest version.
+	slices.SortFunc(s.book.Tables, func(a, b *table) int { return cmp.Compare(a.State.Shape.ID, b.State.Shape.ID) })
 	for _, t := range s.book.Tables {
 		if t.live() && !t.Gone && s.outdated(t) {
 			if _, err := s.announce(ctx, t.State.Shape); err != nil {

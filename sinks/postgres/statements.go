@@ -27,12 +27,16 @@ type statements struct {
 	packers []packer
 	// elements are the types in which the others take each position.
 	elements []element
-	// remove deletes, or marks; erase always deletes.
-	remove, erase statement
+	// remove deletes, or marks.
+	remove statement
 	// arbiter says that a duplicate key fails at once.
 	arbiter bool
 	// entangled says that the table has a unique index beside its key.
 	entangled bool
+	// suspects are the columns to name if a value is refused.
+	suspects []string
+	// builder writes the statements that are seldom needed.
+	builder *builder
 }
 
 // builder writes a table's statements. They name operators and functions in
@@ -44,6 +48,8 @@ type builder struct {
 	// all, stored and settable are positions: of every column, of those that
 	// an INSERT may name, and of those that an UPDATE may.
 	all, stored, settable []int
+	// match is the condition that t and v have the same key.
+	match string
 }
 
 func (t *table) build() (*statements, error) {
@@ -61,7 +67,7 @@ func (t *table) build() (*statements, error) {
 			}
 		}
 	}
-	built := &statements{insert: statement{b.insert(b.rows(b.all)), b.all}}
+	built := &statements{insert: statement{b.insert(b.rows(b.all)), b.all}, suspects: b.suspects(), builder: &b}
 	for _, position := range b.all {
 		built.elements = append(built.elements, elementFor(b.attribute(position)))
 	}
@@ -116,6 +122,10 @@ func (b *builder) insert(from string) string {
 		b.ident(), b.names(b.stored), joined(b.stored, ", ", given), from)
 }
 
+func (b *builder) insertMissing(from string) string {
+	return fmt.Sprintf("%s where not exists (select from %s t where %s)", b.insert(from), b.own(), b.match)
+}
+
 // set assigns the key too: an equal key may be spelled anew, as 1.0 and 1.00.
 func (b *builder) set(value func(position int) string) string {
 	var assignments []string
@@ -142,7 +152,7 @@ func (b *builder) erase(from, condition string) string {
 }
 
 func (b *builder) keyed(built *statements, key *unique) {
-	match := joined(b.shape.Key, " and ", func(position int) string {
+	b.match = joined(b.shape.Key, " and ", func(position int) string {
 		// A domain over an enum has no operators of its own, nor finds the enum's.
 		cast := b.attribute(position).Underlying
 		if cast != "" {
@@ -152,23 +162,22 @@ func (b *builder) keyed(built *statements, key *unique) {
 			b.name(position), cast, key.Columns[b.shape.Columns[position].Name], given(position))
 	})
 	built.arbiter, built.entangled = key.Immediate, len(b.Uniques) > 1
-	built.remove = statement{b.remove(b.rows(b.shape.Key), match), b.shape.Key}
+	built.remove = statement{b.remove(b.rows(b.shape.Key), b.match), b.shape.Key}
 	if position := b.shape.Key[0]; len(b.shape.Key) == 1 && b.deletedAt == "" && !b.Partitioned &&
 		slices.Contains(quickTypes, b.attribute(position).Bare) {
 		// One scan of the index for all keys is cheaper than a join.
 		built.remove.sql = fmt.Sprintf("delete from %s t where t.%s operator(pg_catalog.=) any($1::%s[])", b.own(), b.name(position), b.attribute(position).Bare)
 	}
-	built.erase = statement{b.erase(b.rows(b.shape.Key), match), b.shape.Key}
 	rows := b.rows(b.all)
 	if b.deletedAt != "" {
 		// Rows that came and went may be several spellings of one key.
 		rows = fmt.Sprintf("(select distinct on (%s) * from %s) v", joined(b.shape.Key, ", ", given), rows)
 	}
-	update, onConflict := fmt.Sprintf("%s where not exists (select from %s t where %s)", b.insert(rows), b.own(), match), "nothing"
+	update, onConflict := b.insertMissing(rows), "nothing"
 	if set := b.set(given); set != "" {
 		// The search for missing rows runs only if the count shows that there are some.
 		update = fmt.Sprintf("with updated as (update %s t set %s from %s where %s returning 1) %s and (select pg_catalog.count(*) from updated) operator(pg_catalog.<>) pg_catalog.cardinality($1)",
-			b.own(), set, b.rows(b.all), match, update)
+			b.own(), set, b.rows(b.all), b.match, update)
 		onConflict = "update set " + b.set(func(position int) string { return "excluded." + b.name(position) })
 	}
 	built.update, built.upsert = statement{update, b.all}, statement{update, b.all}

@@ -23,6 +23,10 @@ type table struct {
 	// statements is nil until rows are written, and again after DDL.
 	statements *statements
 	pending    changes
+	// parked says that changes wait in the table's parking table.
+	parked bool
+	// spatial is what spatialNeeds says of the shape.
+	spatial []spatial
 	// inherited says that the rows are from before this stream. A first copy
 	// replaces them; a stream that starts without one builds on them.
 	inherited bool
@@ -137,6 +141,7 @@ func (s *sink) empty(ctx context.Context, t *table) error {
 	}
 	if t.State.DeletedAt == "" {
 		t.pending.reset()
+		s.dropParked(t)
 	} else if err := s.applyTouched(ctx, false); err != nil {
 		return err
 	}

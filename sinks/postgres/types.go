@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strings"
 
@@ -11,10 +12,21 @@ import (
 
 // typeCache remembers how the replica spells the source's types.
 type typeCache struct {
+	// database is the source of the shape being announced.
+	database string
+	// renames counts the times that a spelling may have gone stale.
+	renames int
 	// defined has the last definition seen of each type, by its OID on the source.
 	defined map[uint32]definedType
 	// extensions has their types' names, by extension and type.
 	extensions map[[2]string]string
+}
+
+// from says whose types follow. Another database's OIDs mean other types.
+func (c *typeCache) from(database string) {
+	if c.database != database {
+		c.database, c.defined = database, nil
+	}
 }
 
 type definedType struct {
@@ -34,6 +46,40 @@ func builtIn(t *event.Type) bool {
 	return t.Schema == "pg_catalog" && t.Extension == "" || t.Schema == "information_schema"
 }
 
+func ownType(column event.Column) bool { return !builtIn(column.Type) }
+
+// within yields a type and all that it is built on.
+func within(t *event.Type) iter.Seq[*event.Type] {
+	return func(yield func(*event.Type) bool) {
+		for rest := []*event.Type{t}; len(rest) > 0 && yield(rest[0]); rest = rest[1:] {
+			if rest[0].Elem != nil {
+				rest = append(rest, rest[0].Elem)
+			}
+			for _, field := range rest[0].Fields {
+				rest = append(rest, field.Type)
+			}
+		}
+	}
+}
+
+// spellColumns spells each column's type. Making one type may rename another
+// that was spelled before it, and then they are all spelled once more.
+func (s *sink) spellColumns(ctx context.Context, shape *event.Shape) (types []string, err error) {
+	types = make([]string, len(shape.Columns))
+	for range 2 {
+		before := s.types.renames
+		for i, column := range shape.Columns {
+			if types[i], err = s.spell(ctx, column.Type, column.SQL); err != nil {
+				return nil, err
+			}
+		}
+		if s.types.renames == before {
+			break
+		}
+	}
+	return types, nil
+}
+
 // spell returns the replica's type for one that the source spells as sql, as
 // format_type would print it. It creates or updates the type as needed.
 func (s *sink) spell(ctx context.Context, t *event.Type, sql string) (spelled string, err error) {
@@ -46,8 +92,10 @@ func (s *sink) spell(ctx context.Context, t *event.Type, sql string) (spelled st
 	case builtIn(t):
 		return sql, nil
 	case t.Extension != "":
-		spelled, err = s.extensionType(ctx, t)
-		return spelled + modifier(sql), err
+		if spelled, err = s.extensionType(ctx, t); err != nil {
+			return "", err
+		}
+		return spelled + modifier(sql), s.provideForModifier(ctx, t, sql)
 	case t.Kind == event.Base:
 		return "text", nil // Its functions are the source's own.
 	case t.Kind == event.Multirange:
@@ -122,11 +170,15 @@ func (s *sink) extensionType(ctx context.Context, t *event.Type) (string, error)
 	return spelled, nil
 }
 
+// extensionSchema returns "" if the extension is not installed.
+func (s *session) extensionSchema(ctx context.Context, name string) (string, error) {
+	return ask[string](ctx, s, "select to_json(nspname) from pg_extension e join pg_namespace n on n.oid = e.extnamespace where extname = $1", name)
+}
+
 // extension returns an extension's schema at the replica, after installing it
 // in the source's if need be.
 func (s *sink) extension(ctx context.Context, name, sourceSchema string) (string, error) {
-	schema, err := ask[string](ctx, s.session,
-		"select to_json(nspname) from pg_extension e join pg_namespace n on n.oid = e.extnamespace where extname = $1", name)
+	schema, err := s.extensionSchema(ctx, name)
 	if err != nil || schema != "" {
 		return schema, err
 	}
