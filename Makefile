@@ -3,7 +3,7 @@ VERSIONS ?= 13 17 18
 PREFIX   ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-TEST_TOOLS := postgres postgis wal2json pg_repack pgbouncer nats-server kcat chromium
+TEST_TOOLS := postgres postgis wal2json pg_repack ja_JP pgbouncer nats-server kcat chromium
 GO_TEST    := go test -count=1 -timeout=20m $(TESTFLAGS)
 
 # The packages whose tests start a Postgres server.

@@ -114,6 +114,10 @@ func (r *Renderer) planValue(sql string, t *Type) valuePlan {
 		return plan
 	case t.IsGeometry():
 		return valuePlan{form: asGeometry}
+	case t.Decimals != nil:
+		return valuePlan{form: asOverridden, override: func(dst, text []byte) ([]byte, bool) {
+			return append(AppendAmount(append(dst, '"'), text, *t.Decimals), '"'), true
+		}}
 	case t.Schema == "pg_catalog":
 		return valuePlan{form: builtinForms[t.Name]}
 	}

@@ -81,6 +81,9 @@ type Type struct {
 	Delimiter string  `json:"delimiter,omitempty"`
 	Labels    []Label `json:"labels,omitempty"`
 	Fields    []Field `json:"fields,omitempty"`
+	// Decimals is set for money whose currency, by the source's lc_monetary, has
+	// other than the two that its text is printed with.
+	Decimals *int `json:"decimals,omitempty"`
 }
 
 // Label is a value of an enum. Its OID survives a rename.
@@ -115,6 +118,9 @@ func (t *Type) Walk(visit func(*Type)) {
 		field.Type.Walk(visit)
 	}
 }
+
+// IsMoney reports whether the type is money itself.
+func (t *Type) IsMoney() bool { return t.Schema == "pg_catalog" && t.Name == "money" }
 
 // IsGeometry reports whether values are PostGIS geometries or geographies,
 // whose text is hex EWKB.

@@ -107,7 +107,8 @@ type Relation struct {
 }
 
 // Change is an insert, update or delete of one row. Values are Postgres's
-// text, in the Relation's order; nil is NULL.
+// text, in the Relation's order; nil is NULL. Like the Relation's names, they are
+// in the server's encoding.
 type Change struct {
 	Op       event.Op
 	Relation *Relation

@@ -9,6 +9,7 @@ import (
 	"pgwake/event"
 	"pgwake/internal/catalog"
 	"pgwake/internal/ledger"
+	"pgwake/internal/pg"
 	"pgwake/internal/track"
 	"pgwake/modes"
 )
@@ -26,6 +27,8 @@ type Stream interface {
 	Checkpoint(open bool) error
 	// Helper returns a spare connection to the source.
 	Helper() (context.Context, *pgx.Conn, error)
+	// Encoding is the source's server_encoding.
+	Encoding() string
 }
 
 // Applier is the modes.Receiver of a stream.
@@ -33,6 +36,8 @@ type Applier struct {
 	stream   Stream
 	tables   *track.Set
 	position *modes.Position
+	// transcoder is nil unless the feed's text needs converting.
+	transcoder *pg.Transcoder
 
 	bindings map[uint32]*binding
 	last     *binding
@@ -49,7 +54,7 @@ type Applier struct {
 
 // New returns an Applier for the feed at position.
 func New(stream Stream, tables *track.Set, position *modes.Position) *Applier {
-	return &Applier{stream: stream, tables: tables, position: position,
+	return &Applier{stream: stream, tables: tables, position: position, transcoder: pg.NewTranscoder(stream.Encoding(), stream.Helper),
 		bindings: map[uint32]*binding{}, emptied: map[*track.Table]map[uint32]bool{}}
 }
 
@@ -100,6 +105,13 @@ func (a *Applier) Change(c *modes.Change) error {
 	t := b.table
 	if len(a.emptied) > 0 && a.emptied[t] != nil {
 		return a.fold(t, someEmptied)
+	}
+	if a.transcoder != nil {
+		if ok, err := a.transcode(c, b); err != nil {
+			return err
+		} else if !ok {
+			return a.fold(t, "a change had a character that has no UTF-8 form")
+		}
 	}
 	r := &a.row
 	*r = row{binding: b, op: c.Op, origin: c.Origin, oldWhole: c.OldWhole, keepOld: true, keepNew: true}

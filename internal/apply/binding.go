@@ -23,6 +23,8 @@ type binding struct {
 	places []int
 	// inOrder says that places is all of the table's columns, in order.
 	inOrder, fits bool
+	// unused are the positions of hidden columns that nothing is worked out from.
+	unused []int
 	// fill holds each column's value in rows that are older than it.
 	fill       [][]byte
 	derivation *derivation
@@ -47,12 +49,17 @@ func (a *Applier) bind(relation *modes.Relation) (*binding, error) {
 		a.last = b
 		return b, nil
 	}
-	b = newBinding(relation, a.tables.ByLeaf(relation.OID))
+	names, err := a.transcodeNames(relation.Names)
+	if err != nil {
+		return nil, err
+	}
+	b = newBinding(relation, names, a.tables.ByLeaf(relation.OID))
 	a.bindings[relation.OID], a.last = b, b
 	return b, nil
 }
 
-func newBinding(relation *modes.Relation, t *track.Table) *binding {
+// newBinding takes the relation's names in UTF-8.
+func newBinding(relation *modes.Relation, names []string, t *track.Table) *binding {
 	b := &binding{relation: relation, table: t, fits: true}
 	if t == nil {
 		return b
@@ -68,7 +75,7 @@ func newBinding(relation *modes.Relation, t *track.Table) *binding {
 	for _, name := range b.leaf.Columns {
 		place := places[name]
 		column := &t.Source.Columns[place]
-		omitted := column.Generated != "" && relation.Names != nil && !slices.Contains(relation.Names, name)
+		omitted := column.Generated != "" && names != nil && !slices.Contains(names, name)
 		wanted := !slices.Contains(t.Hidden, column.Attnum) || slices.Contains(filtered, column.Attnum)
 		if wanted && (omitted || column.Virtual) {
 			derived = append(derived, place)
@@ -97,6 +104,11 @@ func newBinding(relation *modes.Relation, t *track.Table) *binding {
 	}
 	if len(derived) > 0 || t.Filter != "" {
 		b.derivation = newDerivation(t, derived)
+	}
+	for place, column := range t.Source.Columns {
+		if slices.Contains(t.Hidden, column.Attnum) && (b.derivation == nil || !slices.Contains(b.derivation.inputs, place)) {
+			b.unused = append(b.unused, place)
+		}
 	}
 	return b
 }

@@ -88,6 +88,8 @@ func readJSON[T any](ctx context.Context, conn *pgx.Conn, statement string) (lis
 	return list, err
 }
 
+const moneyOID = 790
+
 // typeReader fills in types one level of nesting at a time.
 type typeReader struct {
 	known  map[uint32]*event.Type
@@ -133,7 +135,15 @@ func (r *typeReader) read(ctx context.Context, conn *pgx.Conn, version int) erro
 			maps.Copy(r.labelVersions, row.LabelVersions)
 		}
 	}
-	return nil
+	money := r.known[moneyOID]
+	if money == nil {
+		return nil
+	}
+	decimals, err := pg.MoneyDecimals(ctx, conn)
+	if decimals != pg.PinnedMoneyDecimals {
+		money.Decimals = &decimals
+	}
+	return err
 }
 
 func (r *typeReader) versionsIn(columns []Column) map[uint32]string {

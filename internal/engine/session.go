@@ -174,6 +174,9 @@ func (c *session) Helper() (_ context.Context, _ *pgx.Conn, err error) {
 	return c.ctx, c.helper, err
 }
 
+// Encoding is the source's server_encoding.
+func (c *session) Encoding() string { return c.conn.PgConn().ParameterStatus("server_encoding") }
+
 func (c *session) origin(m moment) event.Origin { return event.Origin{Time: m.time.UnixMicro()} }
 
 func (c *session) settings() track.Settings {

@@ -101,6 +101,11 @@ func (c *session) survey(m moment, stamp string) (err error) {
 	if err := c.conn.QueryRow(c.ctx, "select "+c.typesSQL).Scan(&c.typesStamp); err != nil {
 		return err
 	}
+	for _, t := range c.tables.Live {
+		if err := t.CheckCondition(t.Filter); err != nil {
+			return fatal{err}
+		}
+	}
 	if err := c.noteDrift(); err != nil {
 		return err
 	}
@@ -115,7 +120,7 @@ func (c *session) obstacle(mode event.Mode, t *track.Table) *detect.Blocker {
 	if mode == event.Trigger && t.NeedsHidden() {
 		return &detect.Blocker{Why: "its row filter or a virtual column uses a column that is kept out of the queue", Fix: "use logical mode"}
 	}
-	if mode == event.Logical && c.settings().ByName && c.conn.PgConn().ParameterStatus("server_encoding") != "UTF8" {
+	if mode == event.Logical && c.settings().ByName && c.Encoding() != "UTF8" {
 		return &detect.Blocker{Why: "wal2json's output is not UTF-8 in this database", Fix: "use --plugin pgoutput"}
 	}
 	return c.facts.Carries(mode, t.Source)

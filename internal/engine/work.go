@@ -113,6 +113,7 @@ func (e tableError) Unwrap() error { return e.error }
 
 // blame marks the server's refusal of work on a table as that table's.
 func (c *session) blame(t *track.Table, err error) error {
+	character := pg.Untranslatable(err)
 	err = pg.Discreet(err)
 	if pg.Code(err) == "" || pg.Transient(err) && !pg.Locked(err) || c.conn.IsClosed() {
 		return err
@@ -123,6 +124,10 @@ func (c *session) blame(t *track.Table, err error) error {
 		return tableError{pg.NameHolders(c.ctx, c.conn, err, t.Source.String(), append(t.Source.LeafOIDs(), t.Source.OID)...)}
 	case blocker != nil:
 		return tableError{blocker}
+	case character != "":
+		return tableError{fmt.Errorf("a value in %s has the character 0x%s, which has no UTF-8 form in the database's encoding; "+
+			"mend the rows that this finds, or exclude their column: SELECT ctid FROM %s r WHERE strpos(r::text, convert_from('\\x%[2]s', getdatabaseencoding())) > 0",
+			t.Source, character, t.Source.Ident())}
 	case t.Filter != "":
 		return tableError{fmt.Errorf("reading %s: %w; check its --filter, in which names outside pg_catalog need their schema", t.Source, err)}
 	}

@@ -32,15 +32,18 @@ func Connect(ctx context.Context, connString, label string) (*pgx.Conn, error) {
 	return connect(ctx, connString, label, false)
 }
 
-// ConnectReplication opens a logical replication connection under the pinned settings.
+// ConnectReplication opens a logical replication connection under the pinned
+// settings. Its text is in the server's encoding.
 func ConnectReplication(ctx context.Context, connString, label string) (*pgconn.PgConn, error) {
 	conn, err := connect(ctx, connString, label, true)
 	if err != nil {
 		return nil, err
 	}
-	if err := conn.PgConn().Exec(ctx, sessionSettings()).Close(); err != nil {
-		Close(conn)
-		return nil, err
+	for _, statement := range []string{sessionSettings(), Unconverted(false)} {
+		if err := conn.PgConn().Exec(ctx, statement).Close(); err != nil {
+			Close(conn)
+			return nil, err
+		}
 	}
 	return conn.PgConn(), nil
 }

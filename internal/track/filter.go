@@ -1,10 +1,12 @@
 package track
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"pgwake/event"
 	"pgwake/internal/catalog"
 )
 
@@ -17,8 +19,10 @@ var sqlToken = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?\*/|[eE]'(?:[^'\\]|\\.|'')
 var unreadSyntax = regexp.MustCompile(`\$\w*\$|[uU]&`)
 
 // FilterWords returns the filter's tokens, with names as the catalog has them.
-func (d *Definition) FilterWords() (words []string) {
-	for _, token := range sqlToken.FindAllString(d.Filter, -1) {
+func (d *Definition) FilterWords() []string { return wordsOf(d.Filter) }
+
+func wordsOf(condition string) (words []string) {
+	for _, token := range sqlToken.FindAllString(condition, -1) {
 		switch {
 		case strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*"):
 		case token[0] == '"':
@@ -66,6 +70,21 @@ func (d *Definition) FilterLooksOutside() bool {
 		isColumn := slices.ContainsFunc(d.Source.Columns, func(c catalog.Column) bool { return c.Name == word })
 		return !isColumn && slices.Contains(outsideWords, word)
 	})
+}
+
+// CheckCondition refuses a --filter or --where on money that the pinned settings,
+// under which it is run, would take for another amount.
+func (d *Definition) CheckCondition(condition string) (err error) {
+	words := wordsOf(condition)
+	for _, column := range d.Source.Columns {
+		column.Type.Walk(func(t *event.Type) {
+			if t.Decimals != nil && slices.Contains(words, column.Name) {
+				err = fmt.Errorf("a condition cannot use column %s of %s: it is run under lc_monetary = C, where money has two decimals, "+
+					"and the source's has %d; choose the rows by another column", column.Name, d.Source, *t.Decimals)
+			}
+		})
+	}
+	return err
 }
 
 // NeedsHidden reports whether the row filter, or a virtual column that is sent,

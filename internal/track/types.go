@@ -1,6 +1,7 @@
 package track
 
 import (
+	"reflect"
 	"slices"
 
 	"pgwake/event"
@@ -14,7 +15,8 @@ const (
 	// respelled values may print differently, as after an enum's RENAME VALUE.
 	respelled
 	// revised values may print as before and yet be others to a consumer: an
-	// attribute was renamed, or one label has taken another's text.
+	// attribute was renamed, one label has taken another's text, or money is in
+	// another currency.
 	revised
 	// voided values are not valid input for the new type.
 	voided
@@ -28,6 +30,9 @@ func compareTypes(was, now *event.Type, oneDatabase bool) typeChange {
 	}
 	byNumber := oneDatabase && was.OID == now.OID
 	change := compareLabels(was.Labels, now.Labels, byNumber)
+	if !reflect.DeepEqual(was.Decimals, now.Decimals) {
+		change = revised
+	}
 	sameField := func(a, b event.Field) bool {
 		if byNumber {
 			return a.Attnum == b.Attnum

@@ -90,5 +90,5 @@ func (f *Feed) peek(ctx context.Context, r *reading, upto uint64) error {
 			}
 			return err
 		})
-	}, "set local work_mem = '32MB'")
+	}, "set local work_mem = '32MB'", pg.Unconverted(true))
 }

@@ -31,7 +31,7 @@ func (f *Feed) Read(ctx context.Context, cut modes.Cut, at *modes.Position, to m
 		order by at, xid, leaf, ordinal, op desc, place offset %[4]d`, f.schema, cut.Snapshot, at.Snapshot, at.Done[0])
 	r := reader{feed: f, to: to, at: at, done: at.Done[0], files: map[uint32]*file{}}
 	return pg.Within(ctx, f.conn, pg.Read, func() error { return pg.BinaryRows(ctx, f.conn, query, r.row) },
-		"set local work_mem = '64MB'", "set local max_parallel_workers_per_gather = 0")
+		"set local work_mem = '64MB'", "set local max_parallel_workers_per_gather = 0", pg.Unconverted(true))
 }
 
 type reader struct {

@@ -31,6 +31,8 @@ type walColumn struct {
 	// declared type, so a domain is always a string.
 	builtin  string
 	geometry bool
+	// decimals is as in event.Type.
+	decimals *int
 }
 
 var walActions = [...]byte{event.Snapshot: 'I', event.Insert: 'I', event.Update: 'U', event.Delete: 'D', event.Truncate: 'T'}
@@ -61,7 +63,7 @@ func walTableOf(shape *event.Shape) *walTable {
 			typeName = strings.Trim(typeName, `"`)
 		}
 		column := walColumn{
-			position: i, geometry: c.Type.IsGeometry(),
+			position: i, geometry: c.Type.IsGeometry(), decimals: c.Type.Underlying().Decimals,
 			head: `{"name":` + jsontext.Quote(c.Name) + `,"type":` + jsontext.Quote(typeName) + `,"value":`,
 		}
 		if c.Type.Schema == "pg_catalog" {
@@ -103,6 +105,9 @@ func (w *wal2json) appendValue(dst []byte, column *walColumn, text []byte) []byt
 		return strconv.AppendBool(dst, bytes.HasPrefix(text, []byte("t")))
 	case "bytea":
 		text = bytes.TrimPrefix(text, []byte(`\x`))
+	}
+	if column.decimals != nil {
+		text = event.AppendAmount(nil, text, *column.decimals)
 	}
 	if column.geometry {
 		text = w.transform(text)
