@@ -69,6 +69,8 @@ type Subject struct {
 	// Hidden and HiddenNames are columns whose values must not be queued.
 	Hidden      []int16
 	HiddenNames []string
+	// Allowlisted says that neither must those of columns that are added later.
+	Allowlisted bool
 }
 
 // Mark shows that a feed carries a leaf.

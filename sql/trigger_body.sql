@@ -23,7 +23,12 @@ begin
         select unnest({{.HiddenNames}})
         union all
         select (pg_identify_object_as_address('pg_class'::regclass, tg_relid, attnum)).object_names[3]
-        from unnest({{.Hidden}}) attnum) names(name) where name is not null;
+        from unnest({{.Hidden}}) attnum
+        {{- if .Unknown}}
+        union all
+        select (pg_identify_object_as_address('pg_class'::regclass, tg_relid, attnum)).object_names[3]
+        from pg_attribute where attrelid = tg_relid and attnum > 0 and not attisdropped and {{.Unknown}}
+        {{- end}}) names(name) where name is not null;
       if tg_op <> 'INSERT' then was := textin(record_out(jsonb_populate_record(old, hide))); end if;
       if tg_op <> 'DELETE' then now := textin(record_out(jsonb_populate_record(new, hide))); end if;
     exception when others then

@@ -14,6 +14,8 @@ type Choice struct {
 	Treatments map[int16]Treatment
 	// HiddenNames are names under which a new column would be excluded or redacted.
 	HiddenNames []string
+	// Allowlisted says that a new column would be withheld, unless --column names it.
+	Allowlisted bool
 	// Filter is the SQL condition on its rows, or "".
 	Filter string
 }
@@ -184,6 +186,7 @@ func (r *resolver) conclude(s Selection, source string) (*Resolution, error) {
 
 func (r *resolver) choice(s *subject) (Choice, error) {
 	choice := Choice{Table: s.Table, Treatments: map[int16]Treatment{}, HiddenNames: s.hiddenNames(), Filter: s.filter()}
+	choice.Allowlisted = slices.ContainsFunc(s.rules, columnRule.allows)
 	for _, column := range s.Columns {
 		treatment, entry := s.treatment(column.Attnum)
 		if treatment == "" {

@@ -153,6 +153,9 @@ func (c *session) noteMarks() (err error) {
 		blocker := c.obstacle(c.Mode, t)
 		if blocker != nil {
 			mark, cause = modes.Mark{}, blocker.Why
+		} else if c.uncovered[t.Source.OID] != nil {
+			// Triggers that could not be renewed may hide a column that is now wanted.
+			mark, cause = modes.Mark{}, "what the feed carries of it could not be changed"
 		}
 		c.explain(t, blocker, mark)
 		if mark == t.Mark {
@@ -213,8 +216,12 @@ func (c *session) cover() (tried bool, err error) {
 	if !c.hasFeed() || c.Mode == event.Xmin || c.coverAt.IsZero() || time.Now().Before(c.coverAt) {
 		return false, nil
 	}
+	failedBefore := len(c.uncovered) > 0
 	if c.uncovered, err = c.feed.Cover(c.ctx, c.subjects(c.Mode)); err != nil {
 		return false, err
+	}
+	if failedBefore || len(c.uncovered) > 0 {
+		c.revised = false // so that the marks are noted again
 	}
 	c.coverAt = time.Time{}
 	if len(c.uncovered) == 0 {

@@ -44,7 +44,7 @@ type revision struct {
 }
 
 func (r *revision) run(choice catalog.Choice) {
-	r.next = Definition{Source: choice.Table, Filter: choice.Filter, Hidden: choice.Hidden(), HiddenNames: choice.HiddenNames}
+	r.next = Definition{Source: choice.Table, Filter: choice.Filter, Hidden: choice.Hidden(), HiddenNames: choice.HiddenNames, Allowlisted: choice.Allowlisted}
 	r.shape = &event.Shape{Source: r.Source, OID: choice.OID, Schema: choice.Schema, Name: choice.Name, Before: r.Before}
 	if r.old != nil {
 		r.next.ID, r.next.LastColumn, r.shape.Table = r.old.ID, r.old.LastColumn, r.old.ID

@@ -46,14 +46,27 @@ func (s *Set) Revise(survey Survey) error {
 			}
 		}
 	}
+	// All that is logged under a table's old name comes before any table takes a new one.
+	var changes []change
 	for i, t := range known {
-		var err error
-		if r := &revisions[i]; kept[t] {
-			err = s.change(t, r, survey)
-		} else {
-			err = s.begin(t, r, survey)
+		if !kept[t] {
+			continue
 		}
-		if err != nil {
+		if err := s.prepare(t, &revisions[i], survey); err != nil {
+			return err
+		}
+		changes = append(changes, change{t, &revisions[i]})
+	}
+	for _, c := range vacatingFirst(changes) {
+		if err := s.redefine(c.table, c.revision, survey); err != nil {
+			return err
+		}
+	}
+	for i, t := range known {
+		if kept[t] {
+			continue
+		}
+		if err := s.begin(t, &revisions[i], survey); err != nil {
 			return err
 		}
 	}
@@ -118,7 +131,35 @@ func (s *Set) begin(t *Table, r *revision, survey Survey) error {
 	return s.define(t, r.next, r.shape, survey.MaskKey)
 }
 
-func (s *Set) change(t *Table, r *revision, survey Survey) error {
+// change is a known table and its next definition.
+type change struct {
+	table    *Table
+	revision *revision
+}
+
+// vacatingFirst orders changes so that a table leaves its name before another
+// takes it. Only among tables that trade names is that impossible.
+func vacatingFirst(changes []change) (ordered []change) {
+	holders := map[string]change{}
+	for _, c := range changes {
+		holders[c.table.Source.Ident()] = c
+	}
+	var place func(name string)
+	place = func(name string) {
+		if c, waiting := holders[name]; waiting {
+			delete(holders, name)
+			place(c.revision.next.Source.Ident())
+			ordered = append(ordered, c)
+		}
+	}
+	for _, c := range changes {
+		place(c.table.Source.Ident())
+	}
+	return ordered
+}
+
+// prepare does what a revision asks of a table under its old definition.
+func (s *Set) prepare(t *Table, r *revision, survey Survey) error {
 	if r.fold != "" {
 		if err := s.Fold(t, t.Horizon(survey.Feed), r.fold); err != nil {
 			return err
@@ -126,10 +167,13 @@ func (s *Set) change(t *Table, r *revision, survey Survey) error {
 	}
 	t.owe(r.effect)
 	if r.afresh {
-		if err := t.Restart(survey.Origin); err != nil {
-			return err
-		}
+		return t.Restart(survey.Origin)
 	}
+	return nil
+}
+
+// redefine gives a table its next definition, and logs the schema event if consumers can tell.
+func (s *Set) redefine(t *Table, r *revision, survey Survey) error {
 	previous := t.Shape()
 	if t.OldHashes && !extends(r.shape, previous) {
 		t.DropOldHashes() // every row is about to be hashed anew, and an old hash could match by chance

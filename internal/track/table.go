@@ -47,6 +47,8 @@ type Definition struct {
 	// Hidden and HiddenNames are the columns whose values no event depends on.
 	Hidden      []int16  `json:"hidden,omitempty"`
 	HiddenNames []string `json:"hidden_names,omitempty"`
+	// Allowlisted says that columns to come will be hidden too.
+	Allowlisted bool `json:"allowlisted,omitempty"`
 	// MaskKey is a fingerprint of the key that hashes its masked columns.
 	MaskKey    string `json:"mask_key,omitempty"`
 	LastColumn int    `json:"last_column"`
@@ -174,5 +176,5 @@ func (t *Table) MarkFrom(marks map[uint32]modes.Mark) (mark modes.Mark) {
 
 // Subject describes the table to a feed.
 func (t *Table) Subject() modes.Subject {
-	return modes.Subject{Table: t.Source, Hidden: t.Hidden, HiddenNames: t.HiddenNames}
+	return modes.Subject{Table: t.Source, Hidden: t.Hidden, HiddenNames: t.HiddenNames, Allowlisted: t.Allowlisted}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/md5" // only to compare with Postgres's md5 of a function's text
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -90,30 +91,43 @@ func (f *Feed) dropFunction(ctx context.Context, fn function) error {
 	return pg.NameHolders(ctx, f.conn, err, fmt.Sprintf("the table with OID %d, which has pgwake's triggers,", fn.Leaf), fn.Leaf)
 }
 
+// body fills in trigger_body.sql.
 type body struct {
-	Schema              string
-	PerRow              bool
-	Hidden, HiddenNames string
-	Turns               [2]int
+	Schema string
+	PerRow bool
+	// Hidden and HiddenNames are SQL arrays of attnums and names. Unknown is a condition
+	// on pg_attribute, for columns that are hidden until the stream has seen them.
+	Hidden, HiddenNames, Unknown string
+	Turns                        [2]int
+}
+
+func (b body) sum() string {
+	return fmt.Sprintf("%x", md5.Sum([]byte(sql.Render("trigger_body.sql", b))))
 }
 
 func (f *Feed) attach(ctx context.Context, subject modes.Subject, leaf *catalog.Leaf, present function) error {
 	b := body{Schema: f.schema, PerRow: leaf.Inherits || leaf.Subscribed || f.statementTriggersBlockDDL(), Turns: [2]int{0, 1}}
-	if len(subject.Hidden)+len(subject.HiddenNames) > 0 {
+	if len(subject.Hidden)+len(subject.HiddenNames) > 0 || subject.Allowlisted {
 		b.PerRow = true
-		b.Hidden, b.HiddenNames = hiddenColumns(subject, leaf)
+		b.hide(subject, leaf)
 	}
-	text := sql.Render("trigger_body.sql", b)
-	if present.Complete && (present.Always || !leaf.Owned) && present.Sum == fmt.Sprintf("%x", md5.Sum([]byte(text))) {
+	enabled := present.Complete && (present.Always || !leaf.Owned)
+	if enabled && present.Sum == b.sum() {
 		return nil
 	}
-
 	name := f.schema + "." + functionName(leaf.OID) + "()"
-	create := "create function " + name + " returns trigger language plpgsql security definer"
+	create := "create or replace function " + name + " returns trigger language plpgsql security definer"
 	for _, setting := range pg.TextSettings {
 		create += " " + pg.Set("", setting)
 	}
-	statements := []string{"drop function if exists " + name + " cascade", create + " as " + pg.Literal(text), "revoke all on function " + name + " from public"}
+	create += " as " + pg.Literal(sql.Render("trigger_body.sql", b))
+	// Format 2's function lacks only Unknown. Its triggers can stay, which spares the table a gap.
+	format2 := b
+	format2.Unknown = ""
+	if enabled && present.Sum == format2.sum() {
+		return pg.DDL(ctx, f.conn, create)
+	}
+	statements := []string{"drop function if exists " + name + " cascade", create, "revoke all on function " + name + " from public"}
 	triggers := [][3]string{
 		{"i", "insert", "referencing new table as pgwake_new"},
 		{"u", "update", "referencing old table as pgwake_old new table as pgwake_new"},
@@ -141,16 +155,27 @@ func (f *Feed) statementTriggersBlockDDL() bool {
 	return version%10000 < map[int]int{13: 22, 14: 19, 15: 14, 16: 10, 17: 6}[version/10000]
 }
 
-// hiddenColumns spells the hidden columns' attnums in this leaf, and their names.
-func hiddenColumns(subject modes.Subject, leaf *catalog.Leaf) (attnums, names string) {
-	var numbers, literals []string
-	for _, attnum := range subject.Hidden {
-		if column := subject.Table.Column(attnum); column != nil {
-			numbers = append(numbers, fmt.Sprint(leaf.Attnum(column.Name)))
+// hide has the body leave out a subject's hidden columns, by their attnums in this leaf.
+func (b *body) hide(subject modes.Subject, leaf *catalog.Leaf) {
+	var hidden, shown, names []string
+	for _, column := range subject.Table.Columns {
+		attnum := fmt.Sprint(leaf.Attnum(column.Name))
+		switch {
+		case slices.Contains(subject.Hidden, column.Attnum):
+			hidden = append(hidden, attnum)
+		case subject.Allowlisted || column.Generated != "":
+			shown = append(shown, attnum)
 		}
 	}
 	for _, name := range subject.HiddenNames {
-		literals = append(literals, pg.Literal(name))
+		names = append(names, pg.Literal(name))
 	}
-	return "array[" + strings.Join(numbers, ",") + "]::int[]", "array[" + strings.Join(literals, ",") + "]::text[]"
+	b.Unknown = "attnum <> all('{" + strings.Join(shown, ",") + "}')"
+	if subject.Allowlisted {
+		hidden = nil // Unknown covers them, so a new column needs no new trigger
+	} else {
+		b.Unknown += " and attgenerated = 's'" // it may be computed from a hidden column
+	}
+	b.Hidden = "array[" + strings.Join(hidden, ",") + "]::int[]"
+	b.HiddenNames = "array[" + strings.Join(names, ",") + "]::text[]"
 }

@@ -113,7 +113,7 @@ func TestAUniqueColumnWithNullsIsNoKey(t *testing.T) {
 		m.migrate("delete from t where v = 'a'")
 		m.migrate("delete from t where k is null", "alter table t validate constraint filled", "alter table t alter k set not null")
 		require.Equal(t, `{"k":1}`, rig.JSON(m.migrate("insert into t values (1, 'd')")[0].Key))
-		m.migrate("alter table t replica identity full", "alter table t alter k drop not null", "insert into t values (null, 'e')",
+		m.migrate("alter table t replica identity full", "alter table t drop constraint filled", "alter table t alter k drop not null", "insert into t values (null, 'e')",
 			"update t set k = 2 where k is null", "alter table t alter k set not null")
 	})
 }
