@@ -205,3 +205,17 @@ func TestATableWhoseRowsAnExtensionKeepsIsRefused(t *testing.T) {
 		m.requireExact("t")
 	})
 }
+
+func TestTablesThatTakeEachOthersNames(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mirror) {
+		m.migrate("create table t (id int primary key); insert into t values (1); create table a (id int primary key); insert into a values (2)")
+		m.migrate("alter table t drop constraint t_pkey", "alter table t rename to x; alter table a rename to t; alter table x rename to a")
+		m.RequireLevel("a")
+
+		var renames []string
+		for _, e := range m.migrate("alter table t rename to t_old; alter table a rename to t") {
+			renames = append(renames, e.RenamedFrom.Table+" to "+e.Table)
+		}
+		require.Equal(t, []string{"t to t_old", "a to t"}, renames)
+	})
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"pgwake/event"
 	"pgwake/internal/rig"
 )
 
@@ -119,6 +120,25 @@ func TestErrorsQuoteNoValue(t *testing.T) {
 			require.Equal(t, 1, result.Status, where)
 			require.Contains(t, result.Stderr, "check its --where")
 			s.requireNoLeak(result.Stderr)
+		}
+	})
+}
+
+func TestAColumnToBeWithheldNeverEntersTheQueue(t *testing.T) {
+	rig.In(t, []event.Mode{event.Trigger}, func(t *testing.T, r *rig.Rig) {
+		s := newStream(r)
+		s.Flags = append(s.Flags, "--redact", "people.ssn", "--column", "listed.id")
+		s.Exec("create table people (id int primary key, ssn text); create table listed (id int primary key)")
+		s.sync()
+		s.Exec(`alter table people add copy text generated always as (ssn || '!') stored, add twice int generated always as (id * 2) stored;
+			insert into people values (1, 'Zq7Secret'); alter table listed add added text; insert into listed values (1, 'Zq7Secret')`)
+		require.ElementsMatch(t, []string{"(1,,,)", "(1,)"}, s.Strings("select data from pgwake_default.queue_0 union all select data from pgwake_default.queue_1"))
+		s.sync()
+		s.Exec("insert into people values (2)")
+		s.sync()
+		s.rows("people", `{"copy":"REDACTED","id":1,"ssn":"REDACTED","twice":2}`, `{"copy":"REDACTED","id":2,"ssn":"REDACTED","twice":4}`)
+		for _, gap := range s.Status().Gaps {
+			require.Equal(t, "public.people", gap.Table, "a column that is not listed changes nothing")
 		}
 	})
 }
