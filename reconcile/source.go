@@ -37,9 +37,9 @@ func (s Source) query(list []string, conditions ...string) string {
 }
 
 // Relation returns SQL for a FROM clause that has the rows under these names,
-// and their xmin as pgwake_xmin.
+// and their xmin.
 func (s Source) Relation(quotedNames []string) string {
-	list := []string{"xmin as pgwake_xmin"}
+	list := []string{"xmin"}
 	for i, name := range quotedNames {
 		list = append(list, s.Columns[i]+" as "+name)
 	}

@@ -54,6 +54,8 @@ type Env struct {
 	Database string
 	// Origin says which database the stream reads now. If it is nil, Source is asked.
 	Origin func() pg.Origin
+	// Rules is nil outside a stream.
+	Rules Rules
 	// Sinks are the IDs of the stream's sinks.
 	Sinks []string
 	// Dir is a folder in the state that this sink alone may make and use. It is
@@ -64,12 +66,21 @@ type Env struct {
 	Log    *zap.Logger
 }
 
+// Rules are those by which a stream withholds tables, columns and rows. A sink that
+// keeps a copy stores them as an opaque text, so that they outlive the state folder.
+type Rules interface {
+	// Current returns the text to store, which is empty if nothing is withheld.
+	Current() string
+	// Admit returns a RefusedError if the stream would send what stored rules withhold.
+	Admit(ctx context.Context, stored string) error
+}
+
 // Target is a configured sink that is ready to be opened.
 type Target struct {
 	// ID is the sink's name, else its URL without credentials or options.
 	ID string
-	// Selection changes whenever the choice of tables for this sink does, which
-	// makes the stream send it the current rows again.
+	// Selection changes whenever the choice of tables for this sink does. The
+	// stream then sends it the current rows of those that are added.
 	Selection string
 	// Layout changes with the options that rearrange what the sink holds.
 	Layout string
@@ -102,14 +113,16 @@ type Replica interface {
 // Holdings is what a replica remembers of a stream.
 type Holdings struct {
 	Seq uint64
+	// Rules is what Rules.Current last gave.
+	Rules string
 	// Tables are the latest shapes of the tables that it keeps in step.
 	Tables []*event.Shape
 	// Dropped are the last shapes of tables that it keeps after their drop.
 	Dropped []*event.Shape
 }
 
-// RefusedError is a failure that trying again cannot mend. It stops the sink
-// until the next start, with its events kept.
+// RefusedError is a failure that someone must mend. It ends a sync at once, and
+// a running stream tries again at long intervals. The sink's events are kept.
 type RefusedError struct{ Err error }
 
 func (e *RefusedError) Error() string { return e.Err.Error() }

@@ -16,6 +16,8 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
+const witnessName = "last-seq"
+
 func witnessOf(seq uint64) []byte {
 	text := binary.BigEndian.AppendUint64(nil, seq)
 	return binary.BigEndian.AppendUint64(text, xxh3.Hash(text))
@@ -23,7 +25,7 @@ func witnessOf(seq uint64) []byte {
 
 // openWitness returns an error if the witness has seen the log go further.
 func (s *Store) openWitness() (err error) {
-	s.witness, err = s.fs.OpenReadWrite(s.fs.PathJoin(s.dir, "last-seq"), vfs.WriteCategoryUnspecified)
+	s.witness, err = s.fs.OpenReadWrite(s.fs.PathJoin(s.dir, witnessName), vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return s.explain(err)
 	}

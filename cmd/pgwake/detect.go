@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/spf13/cobra"
 
 	"pgwake/detect"
@@ -14,7 +13,6 @@ import (
 	"pgwake/internal/catalog"
 	"pgwake/internal/config"
 	"pgwake/internal/engine"
-	"pgwake/internal/pg"
 	"pgwake/internal/web"
 )
 
@@ -59,12 +57,16 @@ func (a *app) examine(ctx context.Context, name string) (*detect.Report, []*cata
 		return nil, nil, err
 	}
 	defer conn.Close(ctx)
-	choices, err := a.choose(ctx, conn)
+	tables, err := catalog.ReadApart(ctx, conn)
+	if err != nil {
+		return nil, nil, err
+	}
+	resolution, err := a.config.Selection.Resolve("", tables, catalog.Memory{})
 	if err != nil {
 		return nil, nil, err
 	}
 	request := detect.Request{Source: a.config.Source, Name: cmp.Or(name, engine.DefaultName), Plugin: a.config.Plugin, Excluded: map[uint32][]int16{}}
-	for _, choice := range choices {
+	for _, choice := range resolution.Choices {
 		request.Tables = append(request.Tables, choice.Table)
 		request.Excluded[choice.OID] = choice.Hidden()
 	}
@@ -76,21 +78,6 @@ func (a *app) examine(ctx context.Context, name string) (*detect.Report, []*cata
 }
 
 // choose applies the settings' choice of tables to the source as it is now.
-func (a *app) choose(ctx context.Context, conn *pgx.Conn) (choices []catalog.Choice, err error) {
-	err = pg.Within(ctx, conn, pg.Read, func() error {
-		tables, err := catalog.Read(ctx, conn)
-		if err != nil {
-			return err
-		}
-		resolution, err := a.config.Selection.Resolve("", tables, catalog.Memory{})
-		if err == nil {
-			choices = resolution.Choices
-		}
-		return err
-	})
-	return choices, err
-}
-
 // explainModes gives the status page detect's verdict on each mode.
 func (a *app) explainModes(ctx context.Context, name string) (verdicts []web.ModeVerdict, err error) {
 	report, _, err := a.examine(ctx, name)

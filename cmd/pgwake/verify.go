@@ -23,8 +23,8 @@ func (a *app) verify() *cobra.Command {
 		Long: `Compares the source with a Postgres sink by hashes, while writes go on, and names the
 keys that differ. The exit status is 1 if any do, unless --repair mends them all.
 
-Without a state folder it only reads, takes the tables from the flags, and counts
-the changes since the last sync as differences.`,
+Without a state folder it only reads, takes the tables from the flags or else
+from the sink, and counts the changes since the last sync as differences.`,
 		Example: `  pgwake verify --source postgres://app@db/shop --sink postgres://app@warehouse/shop
   pgwake verify --sink replica --repair`,
 	}
@@ -115,16 +115,11 @@ func (a *app) verifyStateless(ctx context.Context, options engine.Options, repai
 	case repair:
 		return nil, fmt.Errorf("there is no stream in %s to repair through; give its folder with --state, or run `pgwake sync`, which adopts the replica and mends it", options.StateDir)
 	}
-	conn, err := a.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	choices, err := a.choose(ctx, conn)
-	if err = errors.Join(err, conn.Close(ctx)); err != nil {
-		return nil, err
+	if a.config.Selection.Withholds() {
+		options.Selection = &a.config.Selection
 	}
 	a.log.Info("without a state folder the replica is only read, so changes since its last sync count as differences")
-	return engine.VerifyStateless(ctx, options, options.Sinks[0], choices)
+	return engine.VerifyStateless(ctx, options, options.Sinks[0])
 }
 
 // isName reports whether text could be a sink's name, and so holds no password.

@@ -82,16 +82,19 @@ func (t *Table) ordinary() bool { return t.Extension == "" && (t.Kind == "r" || 
 type resolver struct {
 	matcher
 	// past is the memory that it was given.
-	past     Memory
-	subjects []*subject
-	byOID    map[uint32]*subject
-	rules    []columnRule
+	past Memory
+	// acquainted says that past is of this database.
+	acquainted bool
+	subjects   []*subject
+	byOID      map[uint32]*subject
+	rules      []columnRule
 }
 
 func newResolver(source string, tables []*Table, past Memory) *resolver {
 	r := &resolver{matcher: matcher{tables: tables, matched: map[string]bool{}}, past: past, byOID: map[uint32]*subject{}}
 	maps.Copy(r.matched, past.Matched)
-	traces := indexTraces(past.Traces, past.Source == source)
+	r.acquainted = past.Matched != nil && past.Source == source
+	traces := indexTraces(past.Traces, r.acquainted)
 	for _, table := range tables {
 		subject := traces.subjectFor(table)
 		r.subjects = append(r.subjects, subject)
@@ -169,7 +172,7 @@ func (r *resolver) filter(text string) error {
 }
 
 func (r *resolver) conclude(s Selection, source string) (*Resolution, error) {
-	resolution := &Resolution{subjects: r.subjects, Memory: Memory{Selection: s, MaskKey: r.past.MaskKey, Matched: r.matched, Source: source}}
+	resolution := &Resolution{subjects: r.subjects, Memory: Memory{Selection: s, Matched: r.matched, Source: source}}
 	for _, subject := range r.subjects {
 		if subject.taken {
 			choice, err := r.choice(subject)

@@ -90,9 +90,8 @@ func (r *resolver) inheritAsCopy(s *subject, originals []original) (changed bool
 		has[column.Name] = true
 	}
 	// To a new stream every table is new, so there the columns alone prove too little.
-	appeared := len(r.past.Traces) > 0 && s.namesake == nil
 	for _, o := range originals {
-		if appeared && o.allIn(has) || namedAfter(s.Name, o.Name) && o.mostIn(has) {
+		if r.acquainted && o.allIn(has) || namedAfter(s.Name, o.Name) && o.mostIn(has) {
 			changed = r.inherit(s, byName(o.Trace, "as its table looks like a copy of "+o.String())) || changed
 		}
 	}

@@ -45,6 +45,15 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 	return tables, nil
 }
 
+// ReadApart is Read in a transaction of its own.
+func ReadApart(ctx context.Context, conn *pgx.Conn) (tables []*Table, err error) {
+	err = pg.Within(ctx, conn, pg.Read, func() error {
+		tables, err = Read(ctx, conn)
+		return err
+	})
+	return tables, err
+}
+
 func readTables(ctx context.Context, conn *pgx.Conn, version int) (tables []*Table, err error) {
 	type tableRow struct {
 		*Table

@@ -1,6 +1,9 @@
 package catalog
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Selection is the user's choice of tables, columns and rows.
 type Selection struct {
@@ -17,6 +20,11 @@ type Selection struct {
 	Filters []string `json:"filters,omitempty"`
 	// Before switches on whole previous rows for every table.
 	Before bool `json:"before,omitempty"`
+}
+
+// Withholds reports whether the selection keeps anything back.
+func (s Selection) Withholds() bool {
+	return len(slices.Concat(s.Tables, s.ExcludeTables, s.Columns, s.ExcludeColumns, s.Redact, s.Hash, s.Filters)) > 0
 }
 
 // entryOf spells one item of a Selection as its flag does.

@@ -17,8 +17,8 @@ func (e *WiderError) Error() string {
 		"; give the same settings as before, or if that is intended, start once with --accept-wider"
 }
 
-// CheckNarrow returns a *WiderError unless next, which was resolved from this
-// memory, withholds all that the memory's own Selection does. A rule may be
+// CheckNarrow returns a *WiderError unless next, a resolution of these tables,
+// withholds all that the memory's own Selection does. A rule may be
 // spelled another way or made stronger, and may go once its column or table has.
 func (m Memory) CheckNarrow(tables []*Table, next *Resolution) error {
 	was, now := m.Selection, next.Memory.Selection

@@ -68,8 +68,10 @@ func (s *Stream) load() (err error) {
 	if err := s.loadMemory(); err != nil {
 		return err
 	}
+	if err := s.shareMemory(); err != nil {
+		return err
+	}
 	s.journal.Mode = s.Mode
-	s.store.Reserve(s.Floor)
 	s.tables.OnGap = func(t *track.Table, cause string) error { return s.openGap(t.Source.String(), cause) }
 	s.hub.NoteTables(s.tables.LastID())
 	return s.applyOptions()
@@ -117,7 +119,7 @@ func (s *Stream) saveBy(commit func(open bool) error, open bool) error {
 	w := s.journal.Writer
 	err := errors.Join(s.tables.Stage(), store.Stage(w, "stream", &s.state))
 	if s.memoryChanged {
-		err = errors.Join(err, store.Stage(w, selectionDocument, &s.memory))
+		err = errors.Join(err, store.Stage(w, selectionDocument, &s.memory), s.shareMemory())
 		s.memoryChanged = false
 	}
 	if s.gaps.changed {

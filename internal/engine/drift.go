@@ -28,5 +28,5 @@ func (c *session) noteDrift() error {
 }
 
 func (c *session) refilterDue(t *track.Table) bool {
-	return t.Drifts && t.Refiltered < c.tick && !(c.follow && time.Now().Before(t.RefilterAt))
+	return t.Drifts && t.Refiltered < c.tick && (!c.follow || time.Now().After(t.RefilterAt))
 }

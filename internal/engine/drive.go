@@ -106,7 +106,7 @@ func (s *Stream) drive(ctx context.Context, follow bool) (err error) {
 		}
 		s.answerAll(errors.Join(err, ctx.Err()))
 		if _, broken := errors.AsType[*store.Error](err); !broken {
-			err = errors.Join(err, s.hub.Trim(s.Retain, true))
+			err = errors.Join(err, s.hub.Trim(s.Retain, true), s.seal())
 		}
 		s.amend(func(v *status.Stream) { v.Running = false })
 	}()
@@ -140,11 +140,22 @@ func (s *Stream) drive(ctx context.Context, follow bool) (err error) {
 	}
 }
 
+// seal vouches for the folder, if the source has found no fault with it.
+func (s *Stream) seal() error {
+	if !s.reached {
+		return nil
+	}
+	return s.store.Seal()
+}
+
 // resume takes the stream up from its state folder, which may be an old copy.
-func (s *Stream) resume(follow bool) error {
+func (s *Stream) resume(follow bool) (err error) {
 	s.hub.Follow(follow)
 	if s.ID == "" {
 		return nil
+	}
+	if s.sealed, err = s.store.Sealed(); err != nil {
+		return err
 	}
 	s.store.Leap()
 	var announced []*event.Shape
@@ -190,6 +201,11 @@ func (s *Stream) runSession(ctx context.Context, follow bool) error {
 func (s *Stream) heal(ctx context.Context, gap *modes.Gap) error {
 	if gap.Overtaken && !s.options.FailOnGap {
 		s.store.Leap() // the other copy may have run since this one started
+	}
+	// Only pgwake reads the queue. A slot can be advanced or made again by anyone,
+	// which is no reason to send every row, so there the folder must be in doubt too.
+	anothers := s.Mode == event.Trigger || !s.sealed && !s.reached
+	if gap.Overtaken && anothers && !s.options.FailOnGap {
 		if err := s.hub.Distrust(); err != nil {
 			return err
 		}

@@ -99,6 +99,10 @@ func (s *Stream) Migrate(ctx context.Context, to event.Mode) error {
 		if _, heldUp := errors.AsType[*modes.NotYetError](err); heldUp {
 			return refusal{err}
 		}
+		if err == nil && len(c.Leftover) > 0 {
+			return refusal{fmt.Errorf("the stream is in %s mode, but what %s mode made on the source could not be removed, for the reason in the log; "+
+				"mend that and run this again", c.Mode, c.Leftover[0])}
+		}
 		return err
 	}})
 }

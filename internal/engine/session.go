@@ -180,6 +180,6 @@ func (c *session) Encoding() string { return c.conn.PgConn().ParameterStatus("se
 func (c *session) origin(m moment) event.Origin { return event.Origin{Time: m.time.UnixMicro()} }
 
 func (c *session) settings() track.Settings {
-	return track.Settings{Source: c.Identity, Before: c.selection().Before, MaskKey: c.options.MaskKey,
+	return track.Settings{Source: c.Identity, Before: c.memory.Selection.Before, MaskKey: c.options.MaskKey,
 		Silent: c.options.NoSnapshot && c.Reselected, ByStatement: c.Mode == event.Trigger, ByName: c.Mode == event.Logical && c.Plugin == logical.Wal2json}
 }

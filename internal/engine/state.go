@@ -40,9 +40,6 @@ type state struct {
 	Plugin        string         `json:"plugin,omitempty"`
 	TemporarySlot bool           `json:"temporary_slot,omitempty"`
 
-	// Floor is a seq that later events come after, as another copy of the state may have used those up to it.
-	Floor uint64 `json:"floor,omitempty"`
-
 	// Reselected says that the tables have yet to be chosen by the latest selection.
 	// Those that it brings in were there before, unlike tables made later.
 	Reselected bool          `json:"reselected,omitempty"`

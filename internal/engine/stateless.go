@@ -16,13 +16,13 @@ import (
 	"pgwake/sinks"
 )
 
-// VerifyStateless compares choices, read from the source, with a replica whose
+// VerifyStateless compares the source with a replica whose
 // stream has no state folder here, as after a cron job without a disk.
 //
 // It only reads. Opening a new stream would be simpler, but that adopts the
 // replica, and so mends the very differences that were to be reported. Nothing
 // brings the replica up to date, so changes since its last sync count too.
-func VerifyStateless(ctx context.Context, options Options, target sinks.Target, choices []catalog.Choice) (*verify.Report, error) {
+func VerifyStateless(ctx context.Context, options Options, target sinks.Target) (*verify.Report, error) {
 	name := cmp.Or(options.Name, DefaultName)
 	connect := func(ctx context.Context) (*pgx.Conn, error) { return pg.Connect(ctx, options.Source, name) }
 	replica, err := target.Replica(ctx, sinks.Env{Name: name, Source: connect, Log: options.Log})
@@ -36,6 +36,15 @@ func VerifyStateless(ctx context.Context, options Options, target sinks.Target, 
 	}
 	if holdings == nil {
 		return nil, fmt.Errorf("%s holds nothing of stream %q; check --name, or run `pgwake sync` first", target.ID, name)
+	}
+	source, err := connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer pg.Close(source)
+	choices, err := chooseAsReplica(ctx, source, options, holdings)
+	if err != nil {
+		return nil, err
 	}
 	held := map[[2]string]*event.Shape{}
 	for _, shape := range holdings.Tables {
@@ -57,12 +66,37 @@ func VerifyStateless(ctx context.Context, options Options, target sinks.Target, 
 		table.Excluded = choice.Beyond(table.Shape)
 		tables = append(tables, table)
 	}
-	source, err := connect(ctx)
+	report, err := verify.Tables(ctx, verify.Sides{Source: source, Replica: replica.Conn(), CatchUp: func(context.Context) error { return nil }}, tables)
 	if err != nil {
 		return nil, err
 	}
-	defer pg.Close(source)
-	return verify.Tables(ctx, verify.Sides{Source: source, Replica: replica.Conn(), CatchUp: func(context.Context) error { return nil }}, tables)
+	for _, found := range report.Tables {
+		if found.Uncompared() {
+			return nil, fmt.Errorf("no row of %s held still long enough to be compared; run verify with the stream's --state", found.Table)
+		}
+	}
+	return report, nil
+}
+
+// chooseAsReplica chooses tables with the replica's memory of where rules have gone.
+func chooseAsReplica(ctx context.Context, source *pgx.Conn, options Options, holdings *sinks.Holdings) ([]catalog.Choice, error) {
+	memory, err := decodeRules(holdings.Rules)
+	if err != nil {
+		return nil, err
+	}
+	server, err := describeServer(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	tables, err := catalog.ReadApart(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	resolution, err := options.selection(memory).Resolve(server.Identity, tables, memory)
+	if err != nil {
+		return nil, err
+	}
+	return resolution.Choices, nil
 }
 
 // sourceRelation returns SQL for the chosen rows, if the replica's shape has the same columns.

@@ -43,11 +43,14 @@ type Stream struct {
 	asked event.Mode
 	// reached says that this process has had a session get under way.
 	reached bool
+	// sealed says that the folder, when it was taken up, was the one that the stream last left.
+	sealed bool
 	// unbounded names a slot that nothing on the server limits.
 	unbounded string
 	book
 	// reading is the source as it was last identified, for the sinks.
 	reading atomic.Pointer[pg.Origin]
+	kept    atomic.Pointer[keptRules]
 
 	mu          sync.Mutex
 	view        status.Stream
@@ -140,6 +143,7 @@ func (s *Stream) env() sinks.Env {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	env := sinks.Env{Stream: s.view.ID, Name: s.view.Name, Database: s.view.Database, Source: s.Source, Log: s.options.Log}
+	env.Rules = streamRules{s}
 	env.Origin = func() pg.Origin { return *s.reading.Load() }
 	for _, target := range s.options.Sinks {
 		env.Sinks = append(env.Sinks, target.ID)

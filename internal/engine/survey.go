@@ -40,7 +40,7 @@ func (c *session) firstLook() (choices []catalog.Choice, err error) {
 			return nil, fatal{blocker}
 		}
 	}
-	if passed := c.selection().PassedOver(c.catalog, choices); len(passed) > 0 {
+	if passed := c.memory.Selection.PassedOver(c.catalog, choices); len(passed) > 0 {
 		c.options.Log.Warn("leaving out foreign tables, which cannot be captured, and materialized views, which --table must name",
 			zap.Int("count", len(passed)), zap.Stringers("such_as", passed[:min(len(passed), 10)]))
 	}

@@ -79,7 +79,8 @@ func (s *Stream) compare(ctx context.Context, target sinks.Target) (*verify.Repo
 		tables = nil
 		for _, t := range c.tables.Live {
 			if target.Wants == nil || target.Wants(t.Shape()) {
-				tables = append(tables, verify.Table{Shape: t.Shape(), SourceFrom: t.View.Source.Relation(columnNames(t.Shape()))})
+				from := t.View.Source.Relation(columnNames(t.Shape()))
+				tables = append(tables, verify.Table{Shape: t.Shape(), SourceFrom: from, Excluded: t.Source.Beyond(t.Shape())})
 			}
 		}
 		return nil
@@ -108,7 +109,7 @@ func (s *Stream) compare(ctx context.Context, target sinks.Target) (*verify.Repo
 		return nil, err
 	}
 	for i, found := range report.Tables {
-		if found.Changing > 0 && found.Changing >= found.SourceRows && !found.Differs() {
+		if found.Uncompared() {
 			if err := s.compareFrozen(ctx, target.ID, replica.Conn(), tables[i], found); err != nil {
 				return nil, fmt.Errorf("no row of %s could be compared: %w", found.Table, err)
 			}

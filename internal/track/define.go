@@ -35,6 +35,8 @@ type revision struct {
 	oldShape *event.Shape
 	// same says that the relation is the same one, so that attnums carry over.
 	same bool
+	// enums are those that the chosen tables now use, by OID.
+	enums map[uint32]*event.Type
 	// resending says that the index is still behind an earlier change of definition.
 	resending bool
 

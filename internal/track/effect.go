@@ -54,14 +54,7 @@ func (r *revision) compareColumns(was, now *catalog.Column, before, column *even
 	if r.adopted() && before.Mask != "" && before.Mask == column.Mask {
 		return // a replica knows only the masked values, which are all compared anyway
 	}
-	changed := compareTypes(was.Type, now.Type, r.oldShape.Source == r.Source)
-	if r.resending && (changed == respelled || r.gainedLabels(now)) {
-		// The index has text from before an earlier rename, which a label may now have taken.
-		changed = max(changed, revised)
-	}
-	if r.old.Source.LabelVersions != nil && labelsMayHaveTraded(now.Type, r.old.Source.LabelVersions, r.next.Source.LabelVersions) {
-		r.owed.Audit = "enum labels traded names before the changes that used them were read"
-	}
+	changed := r.compareWithin(was.Type, now.Type)
 	switch retyped := was.TypeOID != now.TypeOID && r.same || was.SQL != now.SQL && (was.TypeOID != now.TypeOID || r.rewritten()); {
 	case before.Mask != column.Mask || column.Mask == string(catalog.Hash) && r.old.MaskKey != r.next.MaskKey:
 		changed = voided
@@ -92,15 +85,30 @@ func (r *revision) compareColumns(was, now *catalog.Column, before, column *even
 	}
 }
 
-// gainedLabels reports whether a column's type has enum labels that are new.
-func (r *revision) gainedLabels(column *catalog.Column) (gained bool) {
-	column.Type.Walk(func(t *event.Type) {
-		for _, label := range t.Labels {
-			_, known := r.old.Source.LabelVersions[label.OID]
-			gained = gained || !known
+// compareWithin finds what has changed inside a column's type.
+func (r *revision) compareWithin(was, now *event.Type) typeChange {
+	oneDatabase := r.oldShape.Source == r.Source
+	changed := compareTypes(was, now, oneDatabase)
+	if !oneDatabase {
+		return changed
+	}
+	was.Walk(func(enum *event.Type) {
+		present := r.enums[enum.OID]
+		if present == nil {
+			return
+		}
+		relabelled := compareLabels(enum.Labels, present.Labels, true) != kept
+		// While it is resending, the index has text from before an earlier rename, which
+		// any label may now have taken. And a replica renames the labels in this table's
+		// rows too, if the table has left the enum to others.
+		if r.resending && !slices.Equal(enum.Labels, present.Labels) || relabelled && changed == kept {
+			changed = max(changed, revised)
 		}
 	})
-	return gained
+	if versions := r.old.Source.LabelVersions; versions != nil && labelsMayHaveTraded(now, versions, r.next.Source.LabelVersions) {
+		r.owed.Audit = "enum labels traded names before the changes that used them were read"
+	}
+	return changed
 }
 
 func (r *revision) compareTables() {

@@ -23,18 +23,32 @@ type Survey struct {
 	Origin event.Origin
 }
 
+func (s Survey) enums() map[uint32]*event.Type {
+	enums := map[uint32]*event.Type{}
+	for _, choice := range s.Choices {
+		for _, column := range choice.Columns {
+			column.Type.Walk(func(t *event.Type) {
+				if t.Kind == event.Enum {
+					enums[t.OID] = t
+				}
+			})
+		}
+	}
+	return enums
+}
+
 // Revise brings the set into line with the catalog, and logs the schema events
 // of tables that changed or went. A new table's comes with its first copy.
 func (s *Set) Revise(survey Survey) error {
 	known := s.match(survey)
 	revisions := make([]revision, len(survey.Choices))
-	kept := map[*Table]bool{}
+	kept, enums := map[*Table]bool{}, survey.enums()
 	for i, choice := range survey.Choices {
 		r, t := &revisions[i], known[i]
 		if r.Settings = survey.Settings; t != nil && !t.Gone {
 			r.old, r.oldShape, kept[t] = &t.Definition, t.Shape(), true
 			r.same = t.Source.OID == choice.OID && t.Shape().Source == survey.Source
-			r.resending = t.Owed.Full
+			r.enums, r.resending = enums, t.Owed.Full
 		}
 		r.run(choice)
 	}

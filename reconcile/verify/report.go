@@ -72,6 +72,11 @@ func (r *Report) Differs() bool { return slices.ContainsFunc(r.Tables, (*TableRe
 // Differs reports whether a difference was confirmed.
 func (t *TableReport) Differs() bool { return t.differences() > 0 }
 
+// Uncompared reports whether every row changed too often to be compared.
+func (t *TableReport) Uncompared() bool {
+	return t.Changing > 0 && t.Changing >= t.SourceRows && !t.Differs()
+}
+
 func (t *TableReport) differences() int64 { return t.Missing + t.Extra + t.Different }
 
 // sortKeys puts shorter values first, which is the natural order of numbers.

@@ -105,14 +105,14 @@ func (s *side) read(ctx context.Context, query func() error) error {
 
 // tallies groups the selected rows by their id under mask.
 func (s *side) tallies(ctx context.Context, rows selection, mask int64) (map[int64]tally, error) {
-	hashed := fmt.Sprintf("select %s id, %s digest, pgwake_xmin %s", s.id, s.digest, s.within(rows))
+	hashed := fmt.Sprintf("select %s id, %s digest, xmin %s", s.id, s.digest, s.within(rows))
 	if s.key == "" {
 		// OFFSET keeps the one hash from being computed for each of its uses.
-		hashed = fmt.Sprintf("select id, id digest, pgwake_xmin from (select %s id, pgwake_xmin %s offset 0) once", s.id, s.within(rows))
+		hashed = fmt.Sprintf("select id, id digest, xmin from (select %s id, xmin %s offset 0) once", s.id, s.within(rows))
 	}
 	versions := "0"
 	if mask == wholeID {
-		versions = "sum(pgwake_xmin::text::bigint)"
+		versions = "sum(xmin::text::bigint)"
 	}
 	sql := fmt.Sprintf("select id & (%d), count(*), (sum(digest) %% 9223372036854775807)::bigint, %s::bigint from (%s) hashed group by 1",
 		mask, versions, hashed)

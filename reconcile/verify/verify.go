@@ -21,7 +21,7 @@ type Sides struct {
 type Table struct {
 	Shape *event.Shape
 	// SourceFrom and ReplicaFrom are SQL for a FROM clause that yields the rows
-	// under the shape's column names, and their xmin as pgwake_xmin.
+	// under the shape's column names, and their xmin.
 	SourceFrom, ReplicaFrom string
 	// Excluded names the source's columns that the shape leaves out.
 	Excluded []string

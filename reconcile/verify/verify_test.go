@@ -43,7 +43,7 @@ func newPair(t *testing.T, setup string, replicaOptions ...string) *pair {
 	}
 	require.NoError(t, pg.Within(t.Context(), p.sides.Source, pg.Read, func() error {
 		tables, err := catalog.Read(t.Context(), p.sides.Source)
-		const from = "(select *, xmin pgwake_xmin from public.t) r"
+		const from = "(select *, xmin from public.t) r"
 		p.table = verify.Table{Shape: tables[0].Shape(), SourceFrom: from, ReplicaFrom: from}
 		return err
 	}))
@@ -138,7 +138,7 @@ func TestMaskedColumnsAndFilteredRowsAreSkipped(t *testing.T) {
 	p := newPair(t, numbered(10))
 	p.replica.Exec("update t set v = 'masked'; delete from t where id > 5")
 	p.table.Shape.Columns[1].Mask = "redact"
-	p.table.SourceFrom = "(select *, xmin pgwake_xmin from public.t where id <= 5) r"
+	p.table.SourceFrom = "(select *, xmin from public.t where id <= 5) r"
 	p.verify(0, 0, 0, 0)
 
 	p = newPair(t, numbered(10))

@@ -54,6 +54,9 @@ func (s *sink) ready(ctx context.Context, t *table) (err error) {
 	if err := s.describe(ctx, t); err != nil {
 		return err
 	}
+	if err := s.checkMoney(ctx, t.State.Shape); err != nil {
+		return err
+	}
 	t.statements, err = t.build()
 	return err
 }

@@ -41,8 +41,8 @@ func (s *sink) Flush(ctx context.Context) (uint64, error) {
 	if _, ours, _ := s.Cursor(ctx); s.midway || !ours {
 		return 0, nil
 	}
-	// The ledger must know where the source is, even if no row has changed since it moved.
-	if !s.open() && s.book.owner() != s.self.current() {
+	// The ledger must know where the source is, and what is withheld, even if no row has changed.
+	if !s.open() && (s.book.owner() != s.self.current() || s.rulesChanged()) {
 		if err := s.begin(ctx, s.held); err != nil {
 			return 0, explain(err)
 		}

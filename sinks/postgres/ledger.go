@@ -21,6 +21,8 @@ type ledger struct {
 	Key string `json:"key"`
 	// Owner is nil if the ledger is new, or was last written in format 1.
 	Owner *owner `json:"owner"`
+	// Rules are the stream's sinks.Rules.
+	Rules string `json:"rules"`
 	// Stream is empty if the ledger is new.
 	Stream string     `json:"stream"`
 	Seq    uint64     `json:"seq"`
@@ -87,6 +89,18 @@ func (s *session) advance(book *ledger, c claimant, seq uint64) error {
 	s.queue(advanceSQL, book.Key, c.env.Stream, number(seq), book.Stream, number(book.Seq), string(written))
 	book.Stream, book.Seq = c.env.Stream, seq
 	return err
+}
+
+// rulesChanged reports whether the stream withholds by other rules than the ledger has.
+func (s *sink) rulesChanged() bool {
+	return s.env.Rules != nil && s.env.Rules.Current() != s.book.Rules
+}
+
+func (s *sink) saveRules() {
+	if s.rulesChanged() {
+		s.book.Rules = s.env.Rules.Current()
+		s.queue("update pgwake.replica_streams set withheld = nullif($2, '') where name = $1", s.book.Key, s.book.Rules)
+	}
 }
 
 // forgetGone strikes off the tables that someone dropped at the replica.

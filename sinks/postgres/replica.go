@@ -29,7 +29,7 @@ func (r *replica) Holdings(ctx context.Context) (holdings *sinks.Holdings, err e
 	if r.seen, err = r.readLedger(ctx, r.self); err != nil || r.seen.Stream == "" {
 		return nil, err
 	}
-	holdings = &sinks.Holdings{Seq: r.seen.Seq}
+	holdings = &sinks.Holdings{Seq: r.seen.Seq, Rules: r.seen.Rules}
 	for _, t := range r.seen.Tables {
 		switch {
 		case t.Gone || t.ID == nil:
@@ -64,7 +64,7 @@ func (r *replica) Claim(ctx context.Context, seq uint64) error {
 }
 
 // Relation yields one column beyond the shape's: the row's xmin, as
-// pgwake_xmin, by which a reader can tell that a row has held still.
+// xmin, by which a reader can tell that a row has held still.
 func (r *replica) Relation(ctx context.Context, shape *event.Shape) (string, error) {
 	type located struct {
 		From  string     `json:"from"`
@@ -101,7 +101,7 @@ func (r *replica) Relation(ctx context.Context, shape *event.Shape) (string, err
 		}
 		fmt.Fprintf(&sql, "%s as %s, ", pg.Ident(held.State.Shape.Columns[position].Name), pg.Ident(column.Name))
 	}
-	sql.WriteString("xmin as pgwake_xmin from " + held.From)
+	sql.WriteString("xmin from " + held.From)
 	if held.State.DeletedAt != "" {
 		sql.WriteString(" where " + pg.Ident(held.State.DeletedAt) + " is null")
 	}

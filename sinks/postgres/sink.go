@@ -98,7 +98,11 @@ func open(ctx context.Context, opts options, env sinks.Env) (*sink, error) {
 	}
 	s := &sink{session: db, opts: opts, env: env, self: self, srids: map[uint32]spatial{}}
 	s.tables, s.byOID, s.warned = map[uint32]*table{}, map[uint32]*table{}, map[[3]string]bool{}
-	if s.book, err = db.readLedger(ctx, self); err != nil {
+	s.book, err = db.readLedger(ctx, self)
+	if err == nil && env.Rules != nil {
+		err = env.Rules.Admit(ctx, s.book.Rules)
+	}
+	if err != nil {
 		db.Close()
 		return nil, err
 	}
@@ -269,6 +273,7 @@ func (s *sink) commit(ctx context.Context, seq uint64) error {
 		return err
 	}
 	s.about = ""
+	s.saveRules()
 	if seq != s.book.Seq {
 		if err := s.advance(&s.book, s.self, seq); err != nil {
 			return err

@@ -196,3 +196,15 @@ func TestLockThatHoldsUpAPollIsNamed(t *testing.T) {
 	requireSync(r, differences)
 	requireGaps(r)
 }
+
+func TestASlotThatSomeoneAdvancedCostsNoSecondCopy(t *testing.T) {
+	rig.In(t, []event.Mode{event.Logical}, func(t *testing.T, r *rig.Rig) {
+		sync := func() []string { return rig.Parse(t, r.Must("sync", "--mode", "logical").Stdout).Brief() }
+		r.Exec("create table t (id int primary key); insert into t values (1)")
+		sync()
+		r.Exec("insert into t values (2)")
+		r.Exec("select pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) from pg_replication_slots")
+		r.Status()
+		require.Equal(t, []string{"insert t 2"}, sync())
+	})
+}

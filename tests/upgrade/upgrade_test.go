@@ -51,6 +51,10 @@ func TestEveryStoredFormatOpens(t *testing.T) {
 		replica.Exec(read(t, folder, "replica.sql"))
 		require.Equal(t, rig.Parse(t, read(t, folder, "events.jsonl")), rig.Parse(t, r.Must("replay", "--from", "1").Stdout))
 
+		forgetful := r.Pgwake("sync", "--sink", "stdout", "--accept-new-source")
+		require.Equal(t, 1, forgetful.Status)
+		require.Contains(t, forgetful.Stderr, "--exclude-column people.secret is missing")
+
 		// The index, with its images, must still be understood: only what differs is sent.
 		r.Exec("update public.people set name = 'b' where id = 1; delete from public.notes where text = 'single'")
 		events := sync(r, "--accept-new-source").Of(event.Snapshot, event.Insert, event.Update, event.Delete, event.Truncate)
@@ -60,6 +64,13 @@ func TestEveryStoredFormatOpens(t *testing.T) {
 
 		r.Exec("insert into public.people (id) values (9)")
 		require.Equal(t, []string{"insert people 9"}, sync(r).Brief())
+		// A row whose hash had not been renewed by now would come as an update.
+		r.Must("backfill", "--table", "people")
+		require.ElementsMatch(t, []string{"snapshot people 1", "snapshot people 2", "snapshot people 9"}, sync(r).Brief())
+		r.Exec("alter table public.people add total int; update public.people set total = added where id = 2; alter table public.people drop added")
+		r.Exec("delete from public.notes where ctid = (select min(ctid) from public.notes)")
+		require.ElementsMatch(t, []string{"update people 2", "delete notes twin"}, sync(r).Brief())
+		r.Must("verify", "--sink", "replica="+replica.URL)
 		r.Must("teardown", "--yes")
 		require.Empty(t, r.Strings("select nspname from pg_namespace where nspname like 'pgwake%'"))
 	}

@@ -1,10 +1,11 @@
 -- All of the replica's ledgers. Only those of streams named $1 have their tables and types.
--- It reads format 1 too, which lacks the column owner.
+-- It reads format 1 too, which lacks the columns owner and withheld.
 select json_agg(json_build_object(
   'key', s.name,
   'owner', o.owner,
   'stream', s.stream,
   'seq', s.seq,
+  'rules', case when named then to_json(s) ->> 'withheld' end,
   'tables', (
     select json_agg(json_build_object(
       'oid', t.relation::oid::bigint, 'id', t.table_id, 'state', t.state::json,
