@@ -12,7 +12,7 @@ func TestChoose(t *testing.T) {
 	var tables []*Table
 	for _, name := range [][2]string{{"public", "orders"}, {"public", "Orders"}, {"public", "Odd Name"}, {"public", "Users"},
 		{"public", "a.b"}, {"sales", "orders"}, {"sales", "leads"}, {"old", "leads"}} {
-		tables = append(tables, &Table{Schema: name[0], Name: name[1], Kind: "r"})
+		tables = append(tables, &Table{OID: uint32(len(tables)), Schema: name[0], Name: name[1], Kind: "r"})
 	}
 	for pattern, want := range map[string]string{
 		"orders":           "public.orders",
@@ -26,8 +26,8 @@ func TestChoose(t *testing.T) {
 		"leads":            "--table leads could mean sales.leads or old.leads; name one in full, or use * for all",
 		"user":             `--table user matches no table; did you mean public."Users"?`,
 		`"ord*"`:           `--table "ord*" matches no table; did you mean public."Orders" or public.orders or sales.orders?`,
-		`"orders`:          `--table: "orders has a double quote that is not closed`,
-		"shop.sales.leads": "--table: shop.sales.leads has too many dots; write SCHEMA.TABLE, and put a name that has a dot in double quotes",
+		`"orders`:          `--table "orders: "orders has a double quote that is not closed`,
+		"shop.sales.leads": "--table shop.sales.leads: shop.sales.leads has too many dots; write SCHEMA.TABLE, and put a name that has a dot in double quotes",
 	} {
 		chosen, err := Selection{Tables: []string{pattern}}.Choose(tables)
 		var got []string

@@ -90,6 +90,7 @@ func (c *session) recallRules() error {
 		holdings, err := replica.Holdings(c.ctx)
 		if err == nil && holdings != nil {
 			c.memory, err = decodeRules(holdings.Rules)
+			c.memoryChanged = true
 		}
 		if err := errors.Join(err, replica.Close()); err != nil {
 			return fmt.Errorf("sink %s: %w", target.ID, err)

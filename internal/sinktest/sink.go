@@ -11,12 +11,16 @@ import (
 	"go.uber.org/zap"
 
 	"pgwake/event"
+	"pgwake/internal/pg"
 	"pgwake/sinks"
 	"pgwake/sinks/registry"
 )
 
 // Env returns what Stream would tell a sink.
-func Env() sinks.Env { return sinks.Env{Stream: Stream, Name: "test", Log: zap.NewNop()} }
+func Env() sinks.Env {
+	origin := func() pg.Origin { return pg.Origin{Identity: "1/1"} }
+	return sinks.Env{Stream: Stream, Name: "test", Origin: origin, Log: zap.NewNop()}
+}
 
 // Target configures a sink as --sink does.
 func Target(text string) (sinks.Target, error) {

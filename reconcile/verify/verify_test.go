@@ -99,7 +99,7 @@ The replica differs from the source in 1 of 1 table.
 	encoded, err := json.Marshal(report)
 	require.NoError(t, err)
 	require.JSONEq(t, `{"equal": false, "repaired": false, "tables": [{"schema": "public", "table": "t", "source_rows": 20, "replica_rows": 21,
-		"missing": 1, "extra": 2, "different": 1, "changing": 0, "partial": false, "overflow": false, "key_columns": ["id", "digest"],
+		"missing": 1, "extra": 2, "different": 1, "changing": 0, "not_compared": [], "partial": false, "overflow": false, "key_columns": ["id", "digest"],
 		"keys": [["2", "a b"], ["10", "a b"], ["21", "\u001b[2J"], ["2.0", "a b"]], "kinds": ["missing", "different", "extra", "extra"]}]}`, string(encoded))
 }
 

@@ -52,7 +52,8 @@ func TestVerifyWithoutTheStateFolderChangesNothing(t *testing.T) {
 		p.Seed(shop)
 		elsewhere := []string{"--state", "elsewhere", "--exclude-column", "t.j"}
 		require.Contains(t, p.verify(0, elsewhere...), "2 tables, 53 rows")
-		require.Contains(t, p.Pgwake("verify", "--sink", p.sink, "--state", "elsewhere").Stderr, "other columns")
+		require.Contains(t, p.verify(0, "--state", "elsewhere"), "2 tables, 53 rows", "the replica has the rules")
+		require.Contains(t, p.Pgwake("verify", "--sink", p.sink, "--state", "elsewhere", "--table", "t").Stderr, "other columns")
 		p.replica.Exec(tampering)
 		require.Contains(t, p.verify(1, elsewhere...), tampered)
 		require.NoDirExists(t, p.Dir+"/elsewhere")
