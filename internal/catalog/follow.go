@@ -10,31 +10,38 @@ import (
 // and reports whether any was new to it.
 func (r *resolver) inherit(s *subject, from origin) (changed bool) {
 	for _, rule := range r.rules {
-		if !slices.Contains(from.Entries, rule.entry) {
+		if slices.Contains(from.Entries, rule.entry) {
+			changed = s.inheritRule(rule, from) || changed
+		}
+	}
+	return changed
+}
+
+func (s *subject) inheritRule(rule columnRule, from origin) (changed bool) {
+	unnamed := !rule.namesTable(s.Table)
+	// An allowlist that moves concerns the whole table, so its columns need no notices.
+	asWhole := rule.allows() && from.String() != s.String()
+	if !slices.Contains(s.entries, rule.entry) {
+		s.bear(rule.entry)
+		s.followed[rule.entry] = unnamed
+		changed = true
+		if asWhole && unnamed {
+			s.notify(rule.entry, s.String(), from.why)
+		}
+	}
+	for _, column := range s.Columns {
+		entries := from.counterpart(&column)
+		if slices.Contains(entries, rule.passedOver()) {
+			s.mark(column.Attnum, rule.passedOver())
+		}
+		named := rule.namesColumn(&column)
+		applies := named || slices.Contains(entries, rule.entry)
+		if !applies || !s.mark(column.Attnum, rule.entry) {
 			continue
 		}
-		foreign := !rule.namesTable(s.Table)
-		moved := from.String() != s.String()
-		if !slices.Contains(s.entries, rule.entry) {
-			s.bear(rule.entry)
-			s.followed[rule.entry], changed = foreign, true
-			if rule.allows() && foreign && moved {
-				s.notify(rule.entry, s.String(), from.why)
-			}
-		}
-		for _, column := range s.Columns {
-			entries := from.counterpart(&column)
-			if slices.Contains(entries, rule.passedOver()) {
-				s.mark(column.Attnum, rule.passedOver())
-			}
-			named := rule.namesColumn(&column)
-			if !named && !slices.Contains(entries, rule.entry) || !s.mark(column.Attnum, rule.entry) {
-				continue
-			}
-			changed = true
-			if (foreign || !named) && !s.knewAs(&column, rule.entry) && !(rule.allows() && moved) {
-				s.notify(rule.entry, s.String()+"."+column.Name, from.why)
-			}
+		changed = true
+		if (unnamed || !named) && !asWhole && !s.knewAs(&column, rule.entry) {
+			s.notify(rule.entry, s.String()+"."+column.Name, from.why)
 		}
 	}
 	return changed

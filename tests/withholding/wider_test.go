@@ -75,7 +75,7 @@ func TestAReplicaHoldsTheRulesWithoutAStateFolder(t *testing.T) {
 
 		// Nor may another state folder, which never had the rules, take the replica over.
 		other := []string{"sync", "--state", t.TempDir(), "--mode", "xmin"}
-		s.Must(append(other, "--sink", "file:"+os.DevNull)...)
+		s.Must(append(other, "--reset", "--sink", "file:"+os.DevNull)...)
 		result := s.Pgwake(append(other, "--sink", s.replica.URL)...)
 		require.Equal(t, 1, result.Status, result.Stderr)
 		require.Contains(t, result.Stderr, "--accept-wider")
