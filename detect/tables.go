@@ -17,6 +17,10 @@ func Unreadable(t *catalog.Table, role string, excluded []int16) *Blocker {
 		return b
 	}
 
+	if t.Garbled {
+		return &Blocker{Why: fmt.Sprintf("a name, enum label, default or expression in %s has a character with no UTF-8 form", t),
+			Fix: fmt.Sprintf("change that, or leave %s out with --exclude-table", t)}
+	}
 	if t.Keeper != "" {
 		return &Blocker{Why: fmt.Sprintf("the extension %s keeps the rows of %s in other tables, where pgwake would not see them change", t.Keeper, t),
 			Fix: fmt.Sprintf("leave %s out with --exclude-table", t)}
@@ -134,12 +138,12 @@ func (f *Facts) irreproducible(t *catalog.Table) *Blocker {
 	if i < 0 || f.Plugin == wal2json { // that plugin gives every stored column
 		return nil
 	}
-	why := fmt.Sprintf("generated column %s of %s depends on a function that can be replaced, or on the writer's settings, and its values are not published",
+	why := fmt.Sprintf("generated column %s of %s is not published, and cannot be computed again for certain",
 		t.Columns[i].Name, t)
 	switch p := f.Publication; {
 	case f.Version < 180000:
 		return &Blocker{Why: why, Fix: "use --mode trigger, or Postgres 18"}
-	case p != nil && !p.Generated && (!p.Owned || f.Standby):
+	case p != nil && !p.Generated: // altering it is a gap for every table, so that is left to the user
 		return mend(why, fmt.Sprintf("ALTER PUBLICATION %s SET (publish_generated_columns = stored);", pg.Ident(f.Names.Publication)))
 	}
 	return nil

@@ -38,7 +38,7 @@ func (p *Poll) deleteGone(ctx context.Context, fresh *spool, rows, gone int64) e
 			return err
 		}
 	}
-	return errUnknownRows
+	return ErrUnknownRows
 }
 
 func (p *Poll) findGone(ctx context.Context, b buckets, fresh, found *spool) error {

@@ -64,7 +64,7 @@ func (p *Poll) compareKeyless(ctx context.Context) error {
 		err = p.compareSpan(span, &known, &hashes, &candidates)
 	}
 	if err == nil && p.Table.Index.Rows != hashes.count {
-		return errUnknownRows
+		return ErrUnknownRows
 	}
 	return err
 }

@@ -48,8 +48,8 @@ type Poll struct {
 // enum or a composite as the type now is, not as the poll's snapshot has it.
 var ErrMisfit = errors.New("a value does not fit its type, which was altered while the table was read")
 
-// errUnknownRows says that the table has rows that were neither known nor read.
-var errUnknownRows = errors.New("the row index does not account for the table's rows")
+// ErrUnknownRows says that the table has rows that were neither known nor read.
+var ErrUnknownRows = errors.New("the row index does not account for the table's rows")
 
 // Run brings the index, and the log, level with the table.
 func (p *Poll) Run(ctx context.Context) error {
@@ -65,7 +65,7 @@ func (p *Poll) Run(ctx context.Context) error {
 		return nil
 	}
 	err := compare(ctx)
-	if errors.Is(err, errUnknownRows) && p.Since != 0 {
+	if errors.Is(err, ErrUnknownRows) && p.Since != 0 {
 		p.Since, p.Rehash = 0, false
 		return compare(ctx)
 	}
@@ -151,7 +151,7 @@ func (p *Poll) compareKeyed(ctx context.Context) error {
 		return err
 	}
 	if gone := t.Index.Rows + fresh.count - rows; gone < 0 {
-		return errUnknownRows
+		return ErrUnknownRows
 	} else if gone > 0 {
 		if err := p.deleteGone(ctx, &fresh, rows, gone); err != nil {
 			return err

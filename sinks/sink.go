@@ -72,7 +72,8 @@ type Rules interface {
 	// Current returns the text to store, which is empty if nothing is withheld.
 	Current() string
 	// Admit returns a RefusedError if the stream would send what stored rules withhold.
-	Admit(ctx context.Context, stored string) error
+	// writer is the id of the stream that stored them.
+	Admit(ctx context.Context, stored, writer string) error
 }
 
 // Target is a configured sink that is ready to be opened.
@@ -113,8 +114,8 @@ type Replica interface {
 // Holdings is what a replica remembers of a stream.
 type Holdings struct {
 	Seq uint64
-	// Rules is what Rules.Current last gave.
-	Rules string
+	// Stream is the id of the one that wrote it last, and Rules what its Rules.Current gave.
+	Stream, Rules string
 	// Tables are the latest shapes of the tables that it keeps in step.
 	Tables []*event.Shape
 	// Dropped are the last shapes of tables that it keeps after their drop.

@@ -19,22 +19,23 @@ with recursive roots as (
   select conrelid, conkey[1] as attnum from pg_constraint where contype = 'n' and not convalidated
 ), generated as not materialized (
   -- What generation expressions depend on. Before version 15 that is recorded for the column.
-  select a.attrelid, a.attnum,
-    array_agg(distinct d.refobjsubid) filter (where input.attnum <> a.attnum) as inputs,
-    a.attgenerated = 's' and bool_or(
-      d.refclassid in ('pg_proc'::regclass, 'pg_operator'::regclass, 'pg_ts_config'::regclass, 'pg_ts_dict'::regclass) and d.refobjid >= 16384
-        and not exists (select from pg_depend where (classid, objid, deptype) = (d.refclassid, d.refobjid, 'e'))
-      or input.atttypid in ('float4'::regtype, 'float8'::regtype, 'bytea'::regtype) and input.attnum <> a.attnum
-        and e.adbin::text like '%COERCEVIAIO%') as irreproducible
-  from pg_attrdef e join pg_attribute a on (a.attrelid, a.attnum) = (e.adrelid, e.adnum) and a.attgenerated <> ''
+  select a.attrelid, a.attname, a.attgenerated = 's' as stored, pg_get_expr(e.adbin, e.adrelid) as expression, input.attname as input,
+    d.refclassid in ('pg_proc'::regclass, 'pg_operator'::regclass, 'pg_ts_config'::regclass, 'pg_ts_dict'::regclass) and d.refobjid >= 16384
+      and not exists (select from pg_depend where (classid, objid, deptype) = (d.refclassid, d.refobjid, 'e'))
+    or input.atttypid = 'regconfig'::regtype
+    -- Most other types print by the session's settings.
+    or e.adbin::text ~ 'COERCEVIAIO|ROWEXPR' and input.atttypid <> all('{bool,int2,int4,int8,numeric,text,varchar,bpchar,uuid,json,jsonb,inet}'::regtype[])
+      as irreproducible
+  from pg_attribute a join pg_attrdef e on (e.adrelid, e.adnum) = (a.attrelid, a.attnum)
   cross join lateral (
     select * from pg_depend where (classid, objid) = ('pg_attrdef'::regclass, e.oid)
     union all select * from pg_depend where (classid, objid, objsubid) = ('pg_class'::regclass, a.attrelid, a.attnum)) d
   left join pg_attribute input on d.refclassid = 'pg_class'::regclass and d.refobjid = a.attrelid
-    and (input.attrelid, input.attnum) = (d.refobjid, d.refobjsubid) and input.attnum > 0
-  group by a.attrelid, a.attnum, a.attgenerated
+    and (input.attrelid, input.attnum) = (d.refobjid, d.refobjsubid) and input.attnum > 0 and input.attnum <> a.attnum
+  where a.attgenerated <> ''
 ), leaves as (
-  select t.root, array_agg(c.oid) as oids, json_agg(json_build_object(
+  select t.root, array_agg(c.oid) as oids,
+    array(select distinct attname from pg_attribute where attrelid = any(array_agg(c.oid)) and attgenerated <> '') as generated, json_agg(json_build_object(
     'oid', c.oid::int8, 'schema', n.nspname, 'name', c.relname, 'kind', c.relkind,
     'filenode', c.relfilenode::int8, 'pages', c.relpages, 'link', t.link, 'attributes', c.relnatts,
     'columns', array(select attname from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped order by attnum),
@@ -67,8 +68,13 @@ select json_build_object(
     and has_column_privilege(c.oid, 'tableoid', 'SELECT'),
   'parents', array(
     select inhparent::int8 from pg_inherits where inhrelid = c.oid
-    union select d.refobjid::int8 from pg_rewrite w join pg_depend d on (d.classid, d.objid) = ('pg_rewrite'::regclass, w.oid)
-    where c.relkind = 'm' and w.ev_class = c.oid and d.refclassid = 'pg_class'::regclass and d.refobjid <> c.oid),
+    union (
+      with recursive used(oid) as (
+        select c.oid where c.relkind = 'm'
+        union
+        select d.refobjid from used join pg_rewrite w on w.ev_class = used.oid and w.ev_type = '1'
+        join pg_depend d on (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, w.oid, 'pg_class'::regclass))
+      select oid::int8 from used where oid <> c.oid)),
   'citus', to_regclass('pg_catalog.pg_dist_partition') is not null,
   'stamp', {{.Stamp}},
   'columns', (
@@ -76,8 +82,12 @@ select json_build_object(
       'attnum', a.attnum, 'name', a.attname, 'sql', format_type(a.atttypid, a.atttypmod), 'type_oid', a.atttypid::int8,
       'collation', (select a.attcollation::regcollation::text from pg_type where oid = a.atttypid and typcollation <> a.attcollation),
       'not_null', a.attnotnull and (a.attrelid, a.attnum) not in (select * from unproven),
-      'inputs', case when a.attgenerated <> '' then (select inputs from generated g where (g.attrelid, g.attnum) = (a.attrelid, a.attnum)) end,
-      'irreproducible', case when a.attgenerated <> '' then (select irreproducible from generated g where (g.attrelid, g.attnum) = (a.attrelid, a.attnum)) end,
+      'inputs', case when a.attgenerated <> '' or a.attname = any(l.generated) then array(
+        select distinct i.attnum from generated g join pg_attribute i on (i.attrelid, i.attname) = (c.oid, g.input)
+        where g.attrelid = any(c.oid || l.oids) and g.attname = a.attname order by 1) end,
+      'irreproducible', case when a.attname = any(l.generated) then (
+        select bool_or(stored and irreproducible) or count(distinct expression) > 1 or a.attgenerated = ''
+        from generated g where g.attrelid = any(c.oid || l.oids) and g.attname = a.attname and stored) end,
       'virtual', a.attgenerated = 'v', 'version', a.xmin::text,
       'generated', case when a.attgenerated <> '' then
         (select pg_get_expr(adbin, adrelid) from pg_attrdef where adrelid = a.attrelid and adnum = a.attnum) end,

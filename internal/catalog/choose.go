@@ -87,14 +87,21 @@ type resolver struct {
 	acquainted bool
 	subjects   []*subject
 	byOID      map[uint32]*subject
-	rules      []columnRule
+	// narrowed are the traces of past that had a filter, or were excluded by name.
+	narrowed []*Trace
+	rules    []columnRule
 }
 
 func newResolver(source string, tables []*Table, past Memory) *resolver {
 	r := &resolver{matcher: matcher{tables: tables, matched: map[string]bool{}}, past: past, byOID: map[uint32]*subject{}}
 	maps.Copy(r.matched, past.Matched)
 	r.acquainted = past.Matched != nil && past.Source == source
-	traces := indexTraces(past.Traces, r.acquainted)
+	traces := indexTraces(past, r.acquainted)
+	for i, trace := range past.Traces {
+		if slices.ContainsFunc(trace.Entries, narrowsRows) {
+			r.narrowed = append(r.narrowed, &past.Traces[i])
+		}
+	}
 	for _, table := range tables {
 		subject := traces.subjectFor(table)
 		r.subjects = append(r.subjects, subject)
@@ -140,7 +147,7 @@ func (r *resolver) exclude(text string) error {
 			// A table that leaves tmp_*, or takes a captured table's name, is meant to be sent.
 			renamedAway := pattern.wild() && subject.own != nil && pattern.Match(subject.own.Schema, subject.own.Name)
 			replaces := subject.namesake != nil && subject.namesake.Taken
-			if renamedAway || replaces || subject.named || !subject.follow(entry) {
+			if renamedAway || replaces || subject.named || !subject.follow(entry, r.rowOrigins(subject, entry)) {
 				continue
 			}
 		}
@@ -148,6 +155,14 @@ func (r *resolver) exclude(text string) error {
 		subject.bear(entry)
 	}
 	return nil
+}
+
+// rowOrigins returns the tables from which a filter or an exclusion may follow to a subject.
+func (r *resolver) rowOrigins(s *subject, entry string) []origin {
+	if !narrowsRows(entry) {
+		return s.sameRows()
+	}
+	return append(s.sameRows(), r.copiedRows(s)...)
 }
 
 var filterSyntax = regexp.MustCompile(`(?s)^((?:"[^"]*"|[^":])+):\s*(\S.*)$`)
@@ -163,7 +178,7 @@ func (r *resolver) filter(text string) error {
 		return err
 	}
 	for _, subject := range r.subjects {
-		if !slices.Contains(subject.entries, entry) && (pattern.Match(subject.Schema, subject.Name) || subject.follow(entry)) {
+		if !slices.Contains(subject.entries, entry) && (pattern.Match(subject.Schema, subject.Name) || subject.follow(entry, r.rowOrigins(subject, entry))) {
 			subject.bear(entry)
 			subject.filters = append(subject.filters, rowFilter{entry: entry, condition: parts[2]})
 		}
@@ -173,6 +188,7 @@ func (r *resolver) filter(text string) error {
 
 func (r *resolver) conclude(s Selection, source string) (*Resolution, error) {
 	resolution := &Resolution{subjects: r.subjects, Memory: Memory{Selection: s, Matched: r.matched, Source: source}}
+	resolution.Memory.Dropped = r.past.droppedFrom(r.tables)
 	for _, subject := range r.subjects {
 		if subject.taken {
 			choice, err := r.choice(subject)
@@ -181,6 +197,7 @@ func (r *resolver) conclude(s Selection, source string) (*Resolution, error) {
 			}
 			resolution.Choices = append(resolution.Choices, choice)
 		}
+		resolution.Memory.Newest = max(resolution.Memory.Newest, subject.Newest())
 		resolution.Notices = append(resolution.Notices, subject.notices...)
 		resolution.Memory.Traces = append(resolution.Memory.Traces, subject.trace())
 	}

@@ -1,6 +1,9 @@
 package catalog
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // lineage is what the catalog shows of where a table's rows were at the last look.
 type lineage struct {
@@ -18,10 +21,13 @@ type traceIndex struct {
 	byName        map[[2]string]*Trace
 }
 
-func indexTraces(traces []Trace, sameDatabase bool) traceIndex {
+func indexTraces(memory Memory, sameDatabase bool) traceIndex {
 	index := traceIndex{byOID: map[uint32]*Trace{}, byLeaf: map[uint32]*Trace{}, byName: map[[2]string]*Trace{}}
-	for i := range traces {
-		trace := &traces[i]
+	for i, trace := range memory.Dropped {
+		index.byName[[2]string{trace.Schema, trace.Name}] = &memory.Dropped[i]
+	}
+	for i := range memory.Traces {
+		trace := &memory.Traces[i]
 		index.byName[[2]string{trace.Schema, trace.Name}] = trace
 		if !sameDatabase {
 			continue
@@ -62,6 +68,8 @@ type origin struct {
 	*Trace
 	// why ends a sentence that says so.
 	why string
+	// guessed says that the table may have nothing of it after all.
+	guessed bool
 	// counterpart returns the entries on the column that one's data comes from.
 	counterpart func(*Column) []string
 }
@@ -77,16 +85,16 @@ func (s *subject) sameRows() []origin {
 // origins returns the tables that the catalog shows it to have data from, its own past first.
 func (s *subject) origins() (origins []origin) {
 	if s.own != nil {
-		origins = append(origins, origin{s.own, "which was renamed", func(column *Column) []string {
-			return entriesOf(s.own, func(c TracedColumn) bool { return c.Attnum == column.Attnum })
+		origins = append(origins, origin{Trace: s.own, why: "which was renamed", counterpart: func(column *Column) []string {
+			return s.own.entriesWhere(func(c TracedColumn) bool { return c.Attnum == column.Attnum })
 		}})
 	}
 	if s.namesake != nil {
-		origins = append(origins, byName(s.namesake, "as its table replaces another"))
+		origins = append(origins, s.byNameOrPlace(s.namesake, "as its table replaces another"))
 	}
 	for _, donor := range s.donors {
 		leaf := &s.Leaves[slices.IndexFunc(s.Leaves, func(l Leaf) bool { return donor.Leaves[l.OID] != nil })]
-		origins = append(origins, origin{donor, "which has rows that were in " + donor.String(), func(column *Column) []string {
+		origins = append(origins, origin{Trace: donor, why: "which has rows that were in " + donor.String(), counterpart: func(column *Column) []string {
 			if i := slices.Index(donor.Leaves[leaf.OID], leaf.Attnum(column.Name)); i >= 0 {
 				return donor.Columns[i].Entries
 			}
@@ -98,16 +106,23 @@ func (s *subject) origins() (origins []origin) {
 
 // byName returns an origin whose columns are known by their names.
 func byName(trace *Trace, why string) origin {
-	return origin{trace, why, func(column *Column) []string {
-		return entriesOf(trace, func(c TracedColumn) bool { return c.Name == column.Name })
-	}}
+	return origin{Trace: trace, why: why, counterpart: func(column *Column) []string { return trace.entriesOn(column.Name) }}
 }
 
-func entriesOf(trace *Trace, test func(TracedColumn) bool) (entries []string) {
-	for _, column := range trace.Columns {
-		if test(column) {
-			entries = append(entries, column.Entries...)
-		}
+// byNameOrPlace is byName for a table that may have been copied and then had a
+// column renamed. A new name in the place of one that has gone is taken for that.
+func (s *subject) byNameOrPlace(trace *Trace, why string) origin {
+	from := byName(trace, why)
+	if len(s.Columns) != len(trace.Columns) || !s.hasMostOf(trace) {
+		return from
 	}
-	return entries
+	from.counterpart = func(column *Column) []string {
+		was := trace.Columns[slices.IndexFunc(s.Columns, func(c Column) bool { return c.Attnum == column.Attnum })]
+		if s.has(was.Name) || slices.ContainsFunc(trace.Columns, func(c TracedColumn) bool { return c.Name == column.Name }) {
+			return trace.entriesOn(column.Name)
+		}
+		// What an allowlist sends is never guessed.
+		return slices.DeleteFunc(slices.Clone(was.Entries), func(entry string) bool { return strings.HasPrefix(entry, entryOf("column", "")) })
+	}
+	return from
 }

@@ -15,6 +15,11 @@ type Memory struct {
 	// Traces describe the tables of the database Source, as last resolved.
 	Source string  `json:"source"`
 	Traces []Trace `json:"traces"`
+	// Newest is the highest OID of its tables and partitions.
+	Newest uint32 `json:"newest"`
+	// Dropped are the last traces of tables with column rules whose names are now
+	// free, oldest first. A restore drops a table long before it is back.
+	Dropped []Trace `json:"dropped,omitempty"`
 }
 
 // Trace says which entries applied to a table.
@@ -24,6 +29,8 @@ type Trace struct {
 	Name    string   `json:"name"`
 	Taken   bool     `json:"taken,omitempty"`
 	Entries []string `json:"entries,omitempty"`
+	// Attributes is as in Table.
+	Attributes int `json:"attributes"`
 	// Columns are given for a table that withholds anything, and Leaves then has
 	// their attnums in each leaf.
 	Columns []TracedColumn     `json:"columns,omitempty"`
@@ -40,7 +47,7 @@ type TracedColumn struct {
 // TraceOf returns the trace of a table to which these entries apply, and of whose
 // columns those in ruled, by attnum.
 func TraceOf(table *Table, taken bool, entries []string, ruled map[int16][]string) Trace {
-	trace := Trace{OID: table.OID, Schema: table.Schema, Name: table.Name, Taken: taken, Entries: entries}
+	trace := Trace{OID: table.OID, Schema: table.Schema, Name: table.Name, Taken: taken, Entries: entries, Attributes: table.Attributes}
 	if !slices.ContainsFunc(entries, withholds) {
 		return trace
 	}
@@ -55,6 +62,41 @@ func TraceOf(table *Table, taken bool, entries []string, ruled map[int16][]strin
 }
 
 func (t *Trace) String() string { return t.Schema + "." + t.Name }
+
+// ruled reports whether a rule was on any of its columns.
+func (t *Trace) ruled() bool {
+	return slices.ContainsFunc(t.Columns, func(c TracedColumn) bool { return len(c.Entries) > 0 })
+}
+
+func (t *Trace) entriesOn(column string) []string {
+	return t.entriesWhere(func(c TracedColumn) bool { return c.Name == column })
+}
+
+func (t *Trace) entriesWhere(test func(TracedColumn) bool) []string {
+	if i := slices.IndexFunc(t.Columns, test); i >= 0 {
+		return t.Columns[i].Entries
+	}
+	return nil
+}
+
+// droppedKept bounds Memory.Dropped, as a job may make and drop a dated table every night.
+const droppedKept = 1000
+
+// droppedFrom returns the next Dropped, given the tables that there are now.
+func (m *Memory) droppedFrom(tables []*Table) (dropped []Trace) {
+	names, oids := map[[2]string]bool{}, map[uint32]bool{}
+	for _, table := range tables {
+		names[[2]string{table.Schema, table.Name}] = true
+		oids[table.OID] = true
+	}
+	for _, trace := range slices.Concat(m.Dropped, m.Traces) {
+		if trace.ruled() && !oids[trace.OID] && !names[[2]string{trace.Schema, trace.Name}] {
+			trace.Taken, trace.Leaves = false, nil
+			dropped = append(dropped, trace)
+		}
+	}
+	return dropped[max(0, len(dropped)-droppedKept):]
+}
 
 // Expect returns an error unless a pattern matches one of choices, or has matched before.
 func (m *Memory) Expect(entry, pattern string, choices []Choice) error {

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 
@@ -30,7 +29,7 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the source's tables: %w", err)
 	}
-	types := typeReader{known: map[uint32]*event.Type{}, labelVersions: map[uint32]string{}}
+	types := typeReader{known: map[uint32]*event.Type{}, labelVersions: map[uint32]string{}, garbled: map[uint32]bool{}}
 	for _, table := range tables {
 		for i := range table.Columns {
 			table.Columns[i].Type = types.want(table.Columns[i].TypeOID)
@@ -40,7 +39,7 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 		return nil, fmt.Errorf("reading the source's types: %w", err)
 	}
 	for _, table := range tables {
-		table.LabelVersions = types.versionsIn(table.Columns)
+		types.complete(table)
 	}
 	return tables, nil
 }
@@ -66,8 +65,10 @@ func readTables(ctx context.Context, conn *pgx.Conn, version int) (tables []*Tab
 	}
 	byOID := map[uint32]*Table{}
 	for _, row := range rows {
-		tables = append(tables, row.Table)
-		byOID[row.OID] = row.Table
+		table := row.value.Table
+		table.Garbled = row.garbled
+		tables = append(tables, table)
+		byOID[table.OID] = table
 	}
 	// A TimescaleDB hypertable is an empty parent of the extension's own tables.
 	for _, child := range tables {
@@ -77,24 +78,16 @@ func readTables(ctx context.Context, conn *pgx.Conn, version int) (tables []*Tab
 			}
 		}
 	}
-	if !rows[0].Citus {
+	if !rows[0].value.Citus {
 		return tables, nil
 	}
 	distributed, err := readJSON[uint32](ctx, conn, "select logicalrelid::oid from pg_dist_partition")
 	for _, oid := range distributed {
-		if table := byOID[*oid]; table != nil {
+		if table := byOID[oid.value]; table != nil {
 			table.Keeper = "citus"
 		}
 	}
 	return tables, err
-}
-
-func readJSON[T any](ctx context.Context, conn *pgx.Conn, statement string) (list []*T, err error) {
-	err = pg.Rows(ctx, conn, statement, func(values [][]byte) error {
-		list = append(list, new(T))
-		return json.Unmarshal(values[0], list[len(list)-1])
-	})
-	return list, err
 }
 
 const moneyOID = 790
@@ -105,6 +98,7 @@ type typeReader struct {
 	wanted []uint32
 	// labelVersions are by the label's OID.
 	labelVersions map[uint32]string
+	garbled       map[uint32]bool
 }
 
 type typeRow struct {
@@ -132,7 +126,9 @@ func (r *typeReader) read(ctx context.Context, conn *pgx.Conn, version int) erro
 			return err
 		}
 		r.wanted = nil
-		for _, row := range rows {
+		for _, read := range rows {
+			row := read.value
+			r.garbled[row.OID] = read.garbled
 			if row.ElemOID != 0 {
 				row.Elem = r.want(row.ElemOID)
 			}
@@ -155,16 +151,17 @@ func (r *typeReader) read(ctx context.Context, conn *pgx.Conn, version int) erro
 	return err
 }
 
-func (r *typeReader) versionsIn(columns []Column) map[uint32]string {
-	versions := map[uint32]string{}
-	for _, column := range columns {
+// complete notes in a table what was read of its columns' types.
+func (r *typeReader) complete(table *Table) {
+	table.LabelVersions = map[uint32]string{}
+	for _, column := range table.Columns {
 		column.Type.Walk(func(t *event.Type) {
+			table.Garbled = table.Garbled || r.garbled[t.OID]
 			for _, label := range t.Labels {
-				versions[label.OID] = r.labelVersions[label.OID]
+				table.LabelVersions[label.OID] = r.labelVersions[label.OID]
 			}
 		})
 	}
-	return versions
 }
 
 // StampSQL is an expression whose value changes with any DDL in the database.

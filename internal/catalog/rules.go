@@ -35,6 +35,11 @@ func (r columnRule) allows() bool { return r.treatment == "" }
 // did not name. They stay withheld even if they take the name later.
 func (r columnRule) passedOver() string { return "not " + r.entry }
 
+// lists reports whether a --column sends the column that has these entries.
+func (r columnRule) lists(entries []string) bool {
+	return slices.Contains(entries, r.entry) && !slices.Contains(entries, r.passedOver())
+}
+
 func (r columnRule) namesTable(t *Table) bool { return r.table.Match(t.Schema, t.Name) }
 
 func (r columnRule) namesColumn(c *Column) bool { return r.column.loose.MatchString(c.Name) }

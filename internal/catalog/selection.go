@@ -24,7 +24,7 @@ type Selection struct {
 
 // Withholds reports whether the selection keeps anything back.
 func (s Selection) Withholds() bool {
-	return len(slices.Concat(s.Tables, s.ExcludeTables, s.Columns, s.ExcludeColumns, s.Redact, s.Hash, s.Filters)) > 0
+	return len(s.Tables) > 0 || len(s.withholding()) > 0
 }
 
 // entryOf spells one item of a Selection as its flag does.
@@ -32,3 +32,20 @@ func entryOf(flag, text string) string { return "--" + flag + " " + text }
 
 // withholds reports whether an entry keeps something back from the tables that it is on.
 func withholds(entry string) bool { return !strings.HasPrefix(entry, entryOf("table", "")) }
+
+// narrowsRows reports whether an entry is a filter, or excludes a table by its name.
+func narrowsRows(entry string) bool {
+	return strings.HasPrefix(entry, entryOf("filter", "")) || strings.HasPrefix(entry, entryOf("exclude-table", "")) && !strings.Contains(entry, "*")
+}
+
+// withholding returns the entries that keep something back.
+func (s Selection) withholding() (entries []string) {
+	for flag, texts := range map[string][]string{"exclude-table": s.ExcludeTables, "column": s.Columns,
+		"exclude-column": s.ExcludeColumns, "redact": s.Redact, "hash": s.Hash, "filter": s.Filters} {
+		for _, text := range texts {
+			entries = append(entries, entryOf(flag, text))
+		}
+	}
+	slices.Sort(entries)
+	return entries
+}

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,8 +46,8 @@ func (s *subject) marked(attnum int16, entry string) bool {
 
 // follow reports whether an entry on a whole table follows that table's rows to
 // this one, and notes it if that is news.
-func (s *subject) follow(entry string) bool {
-	for _, from := range s.sameRows() {
+func (s *subject) follow(entry string, origins []origin) bool {
+	for _, from := range origins {
 		if slices.Contains(from.Entries, entry) {
 			if from.String() != s.String() {
 				s.notify(entry, s.String(), from.why)
@@ -76,21 +75,45 @@ func (s *subject) filter() string {
 
 // treatment returns the strongest that applies to a column, and the entry that asks for it.
 func (s *subject) treatment(attnum int16) (treatment Treatment, entry string) {
-	var allowlist string
-	var allowed bool
 	for _, rule := range s.rules {
-		switch marked := s.marked(attnum, rule.entry); {
-		case rule.allows():
-			allowlist = cmp.Or(allowlist, rule.entry)
-			allowed = allowed || marked && !s.marked(attnum, rule.passedOver())
-		case marked:
+		if !rule.allows() && s.marked(attnum, rule.entry) {
 			treatment, entry = rule.treatment, rule.entry
 		}
 	}
-	if allowlist != "" && !allowed && treatment != Exclude {
+	if allowlist := s.unlistedBy(attnum); allowlist != "" && treatment != Exclude {
 		return Exclude, allowlist
 	}
 	return treatment, entry
+}
+
+// unlistedBy returns an entry of an allowlist that leaves a column out, or "". A
+// table can come under the lists of several, and must then satisfy each. A --column
+// with a * for its table adds to them all.
+func (s *subject) unlistedBy(attnum int16) string {
+	for _, rule := range s.rules {
+		listsToo := func(other columnRule) bool {
+			oneList := rule.table.wild() || other.table.wild() || strings.EqualFold(other.table.name.plain, rule.table.name.plain)
+			return other.allows() && oneList && other.lists(s.ruled[attnum])
+		}
+		if rule.allows() && !slices.ContainsFunc(s.rules, listsToo) {
+			return rule.entry
+		}
+	}
+	return ""
+}
+
+func (s *subject) has(name string) bool {
+	return slices.ContainsFunc(s.Columns, func(c Column) bool { return c.Name == name })
+}
+
+func (s *subject) hasMostOf(trace *Trace) bool {
+	shared := 0
+	for _, column := range trace.Columns {
+		if s.has(column.Name) {
+			shared++
+		}
+	}
+	return 2*shared > len(trace.Columns)
 }
 
 func (s *subject) hiddenNames() (names []string) {

@@ -27,6 +27,8 @@ type Table struct {
 	KeyDeferrable bool    `json:"key_deferrable"`
 	// Extension names the extension that owns the table, if one does.
 	Extension string `json:"extension"`
+	// Garbled says that its definition has a character with no UTF-8 form.
+	Garbled bool `json:"garbled"`
 	// Keeper names an extension that keeps the table's rows somewhere else.
 	Keeper string `json:"keeper"`
 	// Parents are the OIDs of the tables that it inherits from or, as a materialized view, reads.
@@ -64,7 +66,8 @@ type Column struct {
 	// Inputs are the attnums that Generated uses.
 	Inputs []int16 `json:"inputs"`
 	// Irreproducible says that Generated may not give a stored value again: it
-	// calls a function that can be replaced, or prints under the writer's settings.
+	// calls a function that can be replaced, prints under the writer's settings, or
+	// is another in some partition.
 	Irreproducible bool `json:"irreproducible"`
 	Readable       bool `json:"readable"`
 	// Missing is the one-element array literal that holds the value of rows
@@ -160,6 +163,9 @@ func (t *Table) LeafOIDs() []uint32 {
 	}
 	return oids
 }
+
+// Newest returns the highest OID of the table and its leaves.
+func (t *Table) Newest() uint32 { return slices.Max(append(t.LeafOIDs(), t.OID)) }
 
 // Shape returns the table's shape with all of its columns.
 func (t *Table) Shape() *event.Shape {

@@ -19,7 +19,7 @@ func (e *WiderError) Error() string {
 
 // CheckNarrow returns a *WiderError unless next, a resolution of these tables,
 // withholds all that the memory's own Selection does. A rule may be
-// spelled another way or made stronger, and may go once its column or table has.
+// spelled another way or made stronger, and may go once its column has.
 func (m Memory) CheckNarrow(tables []*Table, next *Resolution) error {
 	was, now := m.Selection, next.Memory.Selection
 	var causes []string
@@ -60,11 +60,19 @@ func (m Memory) lostEntries(tables []*Table, next *Resolution) (entries []string
 			entries = append(entries, before.subjects[i].lostIn(now)...)
 		}
 	}
-	given := next.Memory.Selection.ExcludeTables
+	given := next.Memory.Selection.withholding()
 	// An exclusion that is still given yields only to a --table that names the table.
-	return slices.DeleteFunc(entries, func(entry string) bool {
-		return slices.ContainsFunc(given, func(text string) bool { return entry == entryOf("exclude-table", text) })
-	}), nil
+	entries = slices.DeleteFunc(entries, func(entry string) bool {
+		return strings.HasPrefix(entry, entryOf("exclude-table", "")) && slices.Contains(given, entry)
+	})
+	// A table that is not there may be back in a moment, as in a restore.
+	for _, entry := range was.withholding() {
+		bears := func(s *subject) bool { return slices.Contains(s.entries, entry) }
+		if !slices.Contains(given, entry) && !slices.ContainsFunc(before.subjects, bears) {
+			entries = append(entries, entry)
+		}
+	}
+	return entries, nil
 }
 
 // lostIn returns the subject's entries that withhold something which now does not.

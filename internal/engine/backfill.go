@@ -92,7 +92,7 @@ func (c *session) checkBackfill(t *track.Table, where string) error {
 	if t.Rows.Keyless() {
 		return refusal{fmt.Errorf("%s has no key, so some of its rows sent again would count twice; backfill it without --where", t.Source)}
 	}
-	if err := t.CheckCondition(where); err != nil {
+	if err := c.checkCondition(t.Source, where); err != nil {
 		return refusal{err}
 	}
 	var refused error

@@ -11,6 +11,11 @@ import (
 // poll of recent rows can see. So its table is compared in full at each sync, and
 // now and then in a run.
 
+// callsUnstable is true if a word names a function that is the user's, and so can be
+// replaced, or an extension's that is not immutable.
+const callsUnstable = `select exists (select from pg_proc p where proname = any($1::name[]) and oid >= 16384 and (provolatile <> 'i'
+	or not exists (select from pg_depend where (classid, objid, deptype) = ('pg_proc'::regclass, p.oid, 'e'))))`
+
 // noteDrift works in the open transaction of a survey.
 func (c *session) noteDrift() error {
 	for _, t := range c.tables.Live {
@@ -18,8 +23,6 @@ func (c *session) noteDrift() error {
 		if t.Filter == "" || t.Drifts {
 			continue
 		}
-		// Built-in functions that are not immutable depend only on pinned settings, but for those named above.
-		const callsUnstable = "select exists (select from pg_proc where proname = any($1::name[]) and provolatile <> 'i' and oid >= 16384)"
 		if err := c.conn.QueryRow(c.ctx, callsUnstable, t.FilterWords()).Scan(&t.Drifts); err != nil {
 			return err
 		}

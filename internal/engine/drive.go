@@ -140,6 +140,15 @@ func (s *Stream) drive(ctx context.Context, follow bool) (err error) {
 	}
 }
 
+// noStream is for a command other than sync and run on a folder whose first start
+// failed. It would begin a stream that withholds nothing.
+func (s *Stream) noStream() error {
+	return fmt.Errorf("there is no stream in %s, as its first start did not succeed; start one with `pgwake sync` or `pgwake run`", s.options.StateDir)
+}
+
+// vouched reports whether the folder is known not to be an old copy.
+func (s *Stream) vouched() bool { return s.sealed || s.reached }
+
 // seal vouches for the folder, if the source has found no fault with it.
 func (s *Stream) seal() error {
 	if !s.reached {
@@ -151,6 +160,9 @@ func (s *Stream) seal() error {
 // resume takes the stream up from its state folder, which may be an old copy.
 func (s *Stream) resume(follow bool) (err error) {
 	s.hub.Follow(follow)
+	if s.ID == "" && s.options.Selection == nil {
+		return s.noStream()
+	}
 	if s.ID == "" {
 		return nil
 	}
@@ -204,7 +216,7 @@ func (s *Stream) heal(ctx context.Context, gap *modes.Gap) error {
 	}
 	// Only pgwake reads the queue. A slot can be advanced or made again by anyone,
 	// which is no reason to send every row, so there the folder must be in doubt too.
-	anothers := s.Mode == event.Trigger || !s.sealed && !s.reached
+	anothers := s.Mode == event.Trigger || !s.vouched()
 	if gap.Overtaken && anothers && !s.options.FailOnGap {
 		if err := s.hub.Distrust(); err != nil {
 			return err

@@ -76,6 +76,9 @@ func (c *session) visit(t *track.Table, align bool, work func(*reconcile.Poll, m
 	if errors.Is(err, reconcile.ErrMisfit) {
 		return c.misfit(t, err)
 	}
+	if errors.Is(err, reconcile.ErrUnknownRows) {
+		return tableError{fmt.Errorf("reading %s: %w; look for two keys that are one text in UTF-8, or a --filter that is left to chance", t.Source, err)}
+	}
 	return c.blame(t, err)
 }
 

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"pgwake/internal/catalog"
 	"pgwake/internal/pg"
+	"pgwake/internal/track"
 	"pgwake/sinks"
 )
 
@@ -47,7 +49,7 @@ type streamRules struct{ stream *Stream }
 
 func (r streamRules) Current() string { return r.stream.kept.Load().text }
 
-func (r streamRules) Admit(ctx context.Context, text string) error {
+func (r streamRules) Admit(ctx context.Context, text, writer string) error {
 	s, own := r.stream, r.stream.kept.Load()
 	if text == "" || text == own.text || s.options.AcceptWider {
 		return nil
@@ -55,6 +57,10 @@ func (r streamRules) Admit(ctx context.Context, text string) error {
 	held, err := decodeRules(text)
 	if err != nil {
 		return &sinks.RefusedError{Err: err}
+	}
+	// The stream's own memory is the better one: the replica has missed what happened while it was away.
+	if writer == s.env().Stream && s.options.unchangedFrom(held, own.memory) {
+		return nil
 	}
 	conn, err := s.Source(ctx)
 	if err != nil {
@@ -75,29 +81,58 @@ func (r streamRules) Admit(ctx context.Context, text string) error {
 	return nil
 }
 
+// unchangedFrom reports whether this process has the selection and mask key that held has.
+func (o *Options) unchangedFrom(held, own catalog.Memory) bool {
+	sameKey := held.MaskKey == "" || held.MaskKey == track.Fingerprint(o.MaskKey)
+	return sameKey && reflect.DeepEqual(o.selection(own), held.Selection)
+}
+
 // recallRules gives a new state folder the memory of the first replica that has one.
 func (c *session) recallRules() error {
-	env := c.env()
-	env.Name, env.Database = c.Name, c.Database
 	for _, target := range c.options.Sinks {
-		if target.Replica == nil {
-			continue
-		}
-		replica, err := target.Replica(c.ctx, env)
+		holdings, err := c.holdingsOf(target)
 		if err != nil {
-			return fmt.Errorf("sink %s: %w", target.ID, err)
+			return err
 		}
-		holdings, err := replica.Holdings(c.ctx)
-		if err == nil && holdings != nil {
+		if holdings != nil && holdings.Rules != "" {
 			c.memory, err = decodeRules(holdings.Rules)
 			c.memoryChanged = true
-		}
-		if err := errors.Join(err, replica.Close()); err != nil {
-			return fmt.Errorf("sink %s: %w", target.ID, err)
-		}
-		if c.memory.Selection.Withholds() {
-			break
+			return err
 		}
 	}
 	return nil
+}
+
+// checkReplicasRules holds a folder that may be an old copy to the replicas' rules,
+// before any other sink is sent a row. A replica that is away checks for itself later.
+func (c *session) checkReplicasRules() error {
+	for _, target := range c.options.Sinks {
+		holdings, err := c.holdingsOf(target)
+		if err != nil || holdings == nil {
+			continue
+		}
+		err = streamRules{c.Stream}.Admit(c.ctx, holdings.Rules, holdings.Stream)
+		if _, wider := errors.AsType[*catalog.WiderError](err); wider {
+			return fmt.Errorf("sink %s: %w", target.ID, err)
+		}
+	}
+	return nil
+}
+
+// holdingsOf returns nil for a sink that holds nothing of the stream, or is no replica.
+func (c *session) holdingsOf(target sinks.Target) (holdings *sinks.Holdings, err error) {
+	if target.Replica == nil {
+		return nil, nil
+	}
+	env := c.env()
+	env.Name, env.Database = c.Name, c.Database
+	replica, err := target.Replica(c.ctx, env)
+	if err == nil {
+		holdings, err = replica.Holdings(c.ctx)
+		err = errors.Join(err, replica.Close())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("sink %s: %w", target.ID, err)
+	}
+	return holdings, nil
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -42,10 +43,14 @@ func (o *Options) resolve(source string, tables []*catalog.Table, memory catalog
 // admitSelection refuses a selection that would send what the last one withheld.
 // Until it has passed, nothing is captured and the stored one stands.
 func (c *session) admitSelection() error {
+	var err error
 	if c.ID == "" {
-		if err := c.recallRules(); err != nil {
-			return fatal{err}
-		}
+		err = c.recallRules()
+	} else if !c.vouched() {
+		err = c.checkReplicasRules()
+	}
+	if err != nil {
+		return fatal{err}
 	}
 	was, now := c.memory.Selection, c.options.selection(c.memory)
 	c.Reselected = c.Reselected || c.ID == "" || !slices.Equal(was.Tables, now.Tables) || !slices.Equal(was.ExcludeTables, now.ExcludeTables)
@@ -69,6 +74,9 @@ func (c *session) tryFilters(choices []catalog.Choice) error {
 		if choice.Filter == "" {
 			continue
 		}
+		if err := c.checkCondition(choice.Table, choice.Filter); err != nil {
+			return fatal{err}
+		}
 		p := reconcile.Poll{Conn: c.conn, Source: reconcile.Source{From: choice.From()}}
 		err := pg.Within(c.ctx, c.conn, pg.Read, func() error { return p.Try(c.ctx, choice.Filter) }, "set local lock_timeout = '1s'")
 		if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Position > 0 && !pg.Locked(err) && server.Code != pg.InsufficientPrivilege {
@@ -76,6 +84,11 @@ func (c *session) tryFilters(choices []catalog.Choice) error {
 		}
 	}
 	return nil
+}
+
+// checkCondition must be called between transactions, when the time zone is the source's own.
+func (c *session) checkCondition(table *catalog.Table, condition string) error {
+	return cmp.Or(track.CheckMoney(table, condition), track.CheckTimes(table, condition, c.conn.PgConn().ParameterStatus("TimeZone")))
 }
 
 // choose applies the selection to the catalog, and remembers how.

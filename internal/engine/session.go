@@ -175,7 +175,7 @@ func (c *session) Helper() (_ context.Context, _ *pgx.Conn, err error) {
 }
 
 // Encoding is the source's server_encoding.
-func (c *session) Encoding() string { return c.conn.PgConn().ParameterStatus("server_encoding") }
+func (c *session) Encoding() string { return pg.Encoding(c.conn) }
 
 func (c *session) origin(m moment) event.Origin { return event.Origin{Time: m.time.UnixMicro()} }
 

@@ -102,7 +102,7 @@ func (c *session) survey(m moment, stamp string) (err error) {
 		return err
 	}
 	for _, t := range c.tables.Live {
-		if err := t.CheckCondition(t.Filter); err != nil {
+		if err := track.CheckMoney(t.Source, t.Filter); err != nil {
 			return fatal{err}
 		}
 	}

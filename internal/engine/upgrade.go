@@ -58,6 +58,7 @@ func (s *Stream) recallOldSelection() (memory catalog.Memory, err error) {
 			}
 		}
 		memory.Traces = append(memory.Traces, catalog.TraceOf(t.Source, true, t.Entries, ruled))
+		memory.Newest = max(memory.Newest, t.Source.Newest())
 		memory.MaskKey = cmp.Or(memory.MaskKey, t.MaskKey)
 	}
 	return memory, nil

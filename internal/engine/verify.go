@@ -20,6 +20,9 @@ func (s *Stream) Verify(ctx context.Context, sinkID string, repair bool) (*verif
 	if err != nil {
 		return nil, err
 	}
+	if s.Status().ID == "" {
+		return nil, s.noStream()
+	}
 	// A copy made for the occasion would prove nothing, and hide what was wrong.
 	if err := s.hub.Recognize(target); err != nil {
 		return nil, fmt.Errorf("%w; give --sink as sync has it, with its NAME= and #options", err)

@@ -69,7 +69,7 @@ func connect(ctx context.Context, connString, label string, replication bool) (*
 		return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBuffer), w)
 	}
 	conn, err := pgx.ConnectConfig(ctx, config)
-	if err == nil && conn.PgConn().ParameterStatus("server_encoding") == "SQL_ASCII" {
+	if err == nil && Encoding(conn) == "SQL_ASCII" {
 		// Such a database may hold any bytes, which it refuses to send as UTF-8.
 		Close(conn)
 		config.RuntimeParams["client_encoding"] = "SQL_ASCII"

@@ -30,8 +30,8 @@ func Discreet(err error) error {
 		return err
 	}
 	message := "the server's message is left out, as it may quote a row"
-	if own && strings.HasPrefix(server.Code, "22") {
-		message = strings.TrimSpace(leadingWords.FindString(server.Message))
+	if words := strings.Fields(leadingWords.FindString(server.Message)); own && strings.HasPrefix(server.Code, "22") && len(words) > 2 {
+		message = strings.Join(words, " ")
 	}
 	return &pgconn.PgError{Severity: server.Severity, Code: server.Code, Message: message}
 }

@@ -15,6 +15,9 @@ import (
 // untranslatable is the SQLSTATE of a character that the client's encoding lacks.
 const untranslatable = "22P05"
 
+// Encoding returns the server's.
+func Encoding(conn *pgx.Conn) string { return conn.PgConn().ParameterStatus("server_encoding") }
+
 // Unconverted has the server send text in its own encoding, for the rest of the
 // transaction or, unless local, of the session.
 func Unconverted(local bool) string {
@@ -34,7 +37,7 @@ type Transcoder struct {
 }
 
 // NewTranscoder returns nil if text in this encoding is used as it is. connect
-// returns an idle connection to the same database.
+// returns a connection to the same database.
 func NewTranscoder(encoding string, connect func() (context.Context, *pgx.Conn, error)) *Transcoder {
 	if encoding == "UTF8" || encoding == "SQL_ASCII" {
 		return nil
@@ -42,11 +45,13 @@ func NewTranscoder(encoding string, connect func() (context.Context, *pgx.Conn, 
 	return &Transcoder{encoding: encoding, connect: connect, known: map[string]string{}}
 }
 
-// Convert returns text itself if it is ASCII. ok is false if it has no UTF-8 form.
+// Convert returns text itself if it is ASCII. ok is false if a character has no UTF-8
+// form, and U+FFFD then stands for it.
 func (t *Transcoder) Convert(text []byte) (converted []byte, ok bool, err error) {
 	if !slices.ContainsFunc(text, func(c byte) bool { return c >= utf8.RuneSelf }) {
 		return text, true, nil
 	}
+	ok = true
 	for len(text) > 0 {
 		if text[0] < utf8.RuneSelf {
 			converted, text = append(converted, text[0]), text[1:]
@@ -54,12 +59,15 @@ func (t *Transcoder) Convert(text []byte) (converted []byte, ok bool, err error)
 		}
 		size := min(len(text), t.size(text[0]))
 		character, err := t.character(text[:size])
-		if character == "" {
+		if err != nil {
 			return nil, false, err
+		}
+		if character == "" {
+			character, ok = string(utf8.RuneError), false
 		}
 		converted, text = append(converted, character...), text[size:]
 	}
-	return converted, true, nil
+	return converted, ok, nil
 }
 
 // size is the length of the character that starts with a byte beyond ASCII. Of a
@@ -86,9 +94,21 @@ func (t *Transcoder) character(raw []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	err = conn.QueryRow(ctx, "select pg_catalog.convert_from($1::bytea, $2)", raw, t.encoding).Scan(&character)
-	if err != nil && Code(err) != untranslatable {
+	query := fmt.Sprintf("select pg_catalog.convert_from(pg_catalog.decode('%x', 'hex'), %s)", raw, Literal(t.encoding))
+	nested := conn.PgConn().TxStatus() != 'I'
+	if nested {
+		query = "savepoint transcoding; " + query
+	}
+	results, err := conn.PgConn().Exec(ctx, query).ReadAll()
+	if err == nil {
+		character = string(results[len(results)-1].Rows[0][0])
+	} else if Code(err) != untranslatable {
 		return "", err
+	}
+	if nested {
+		if err := conn.PgConn().Exec(ctx, "rollback to transcoding; release transcoding").Close(); err != nil {
+			return "", err
+		}
 	}
 	t.known[string(raw)] = character
 	return character, nil

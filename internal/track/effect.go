@@ -58,6 +58,7 @@ func (r *revision) compareColumns(was, now *catalog.Column, before, column *even
 	switch retyped := was.TypeOID != now.TypeOID && r.same || was.SQL != now.SQL && (was.TypeOID != now.TypeOID || r.rewritten()); {
 	case before.Mask != column.Mask || column.Mask == string(catalog.Hash) && r.old.MaskKey != r.next.MaskKey:
 		changed = voided
+		r.doubt("the mask of column " + now.Name + " changed")
 	case retyped && widens(was.Type, now.Type):
 		r.doubt("column " + now.Name + " changed its type")
 	case retyped && (r.rewritten() || r.adopted() && !bothText(was.Type, now.Type)):
@@ -129,6 +130,8 @@ func (r *revision) compareTables() {
 	}
 	if r.old.Filter != r.next.Filter {
 		r.resend("its row filter changed")
+	} else if r.filterInputsChanged() {
+		r.resend("a column that its row filter uses was changed")
 	}
 	for _, column := range r.oldShape.Columns {
 		if r.shape.Position(column.ID) < 0 {
@@ -161,6 +164,19 @@ func (r *revision) compareTables() {
 	if r.shape.Before && !r.oldShape.Before {
 		r.owed.Check = "rows differed when their images were first stored"
 	}
+}
+
+// filterInputsChanged reports whether DDL may have moved rows into or out of the
+// filter. The columns that it uses need not be sent, so no other check covers them.
+func (r *revision) filterInputsChanged() bool {
+	if r.adopted() {
+		return false // every row is compared anyway
+	}
+	return !slices.EqualFunc(r.old.FilterInputs(), r.next.FilterInputs(), func(a, b int16) bool {
+		was, now := r.old.Source.Column(a), r.next.Source.Column(b)
+		altered := was.SQL != now.SQL || was.Collation != now.Collation || was.Generated != now.Generated || was.Version != now.Version && r.rewritten()
+		return a == b && was.Name == now.Name && !altered && compareTypes(was.Type, now.Type, true) == kept
+	})
 }
 
 // mayHaveHadParent reports whether a column was altered in no way that shows,

@@ -1,12 +1,10 @@
 package track
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"pgwake/event"
 	"pgwake/internal/catalog"
 )
 
@@ -49,9 +47,9 @@ func (d *Definition) filtersWholeRow() bool {
 
 // FilterInputs returns the attnums of the columns that the filter may use.
 func (d *Definition) FilterInputs() (attnums []int16) {
-	whole, text := d.filtersWholeRow(), strings.ToLower(strings.ReplaceAll(d.Filter, `""`, `"`))
+	whole, words := d.filtersWholeRow(), d.FilterWords()
 	for _, column := range d.Source.Columns {
-		if whole || d.Filter != "" && strings.Contains(text, strings.ToLower(column.Name)) {
+		if whole || slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(word, column.Name) }) {
 			attnums = append(attnums, column.Attnum)
 		}
 	}
@@ -70,21 +68,6 @@ func (d *Definition) FilterLooksOutside() bool {
 		isColumn := slices.ContainsFunc(d.Source.Columns, func(c catalog.Column) bool { return c.Name == word })
 		return !isColumn && slices.Contains(outsideWords, word)
 	})
-}
-
-// CheckCondition refuses a --filter or --where on money that the pinned settings,
-// under which it is run, would take for another amount.
-func (d *Definition) CheckCondition(condition string) (err error) {
-	words := wordsOf(condition)
-	for _, column := range d.Source.Columns {
-		column.Type.Walk(func(t *event.Type) {
-			if t.Decimals != nil && slices.Contains(words, column.Name) {
-				err = fmt.Errorf("a condition cannot use column %s of %s: it is run under lc_monetary = C, where money has two decimals, "+
-					"and the source's has %d; choose the rows by another column", column.Name, d.Source, *t.Decimals)
-			}
-		})
-	}
-	return err
 }
 
 // NeedsHidden reports whether the row filter, or a virtual column that is sent,

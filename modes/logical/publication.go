@@ -17,20 +17,15 @@ import (
 // publishesAll is true of a publication p that publishes every change as it was made.
 const publishesAll = "p.pubinsert and p.pubupdate and p.pubdelete and p.pubtruncate and not p.pubviaroot"
 
-const publishGenerated = "(publish_generated_columns = stored)"
-
 type publication struct {
 	oid string
 	// ours is false for one that a DBA prepared, or on a standby. It is then left as it is.
 	ours, whole bool
-	// lacksGenerated says that it could publish generated columns, from version 18, and does not.
-	lacksGenerated bool
 }
 
 func (f *Feed) publication(ctx context.Context) (p publication, err error) {
-	err = f.conn.QueryRow(ctx, `select p.oid::text, pg_has_role(p.pubowner, 'USAGE') and not pg_is_in_recovery(), `+publishesAll+`,
-			coalesce(to_jsonb(p) ->> 'pubgencols' = 'n', false)
-		from pg_catalog.pg_publication p where pubname = $1`, f.Names.Publication).Scan(&p.oid, &p.ours, &p.whole, &p.lacksGenerated)
+	err = f.conn.QueryRow(ctx, `select p.oid::text, pg_has_role(p.pubowner, 'USAGE') and not pg_is_in_recovery(), `+publishesAll+`
+		from pg_catalog.pg_publication p where pubname = $1`, f.Names.Publication).Scan(&p.oid, &p.ours, &p.whole)
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = nil
 	}
@@ -43,7 +38,7 @@ func (f *Feed) ensurePublication(ctx context.Context) (publication, error) {
 	}
 	create := "create publication " + f.Names.Publication
 	if pg.Version(f.conn.PgConn()) >= 180000 {
-		create += " with " + publishGenerated
+		create += " with (publish_generated_columns = stored)"
 	}
 	if err := pg.DDL(ctx, f.conn, create); err != nil {
 		return publication{}, fmt.Errorf("creating publication %s: %w", f.Names.Publication, err)
@@ -91,12 +86,6 @@ func (f *Feed) Cover(ctx context.Context, subjects []modes.Subject) (map[uint32]
 			return nil, err
 		}
 	}
-	// Altering the publication is a gap for every table, so it waits until one needs it.
-	if p.lacksGenerated && slices.ContainsFunc(subjects, needsGenerated) {
-		if err := f.alter(ctx, "set "+publishGenerated); err != nil {
-			return nil, err
-		}
-	}
 	var members []member
 	if err := pg.Within(ctx, f.conn, pg.Read, func() (err error) {
 		members, err = f.members(ctx, f.conn)
@@ -136,10 +125,6 @@ func (f *Feed) Cover(ctx context.Context, subjects []modes.Subject) (map[uint32]
 		}
 	}
 	return failed, ctx.Err()
-}
-
-func needsGenerated(subject modes.Subject) bool {
-	return slices.ContainsFunc(subject.Table.Columns, func(c catalog.Column) bool { return c.Irreproducible })
 }
 
 func (f *Feed) publish(ctx context.Context, tables []*catalog.Table, missing map[uint32]bool) error {

@@ -29,7 +29,7 @@ func (r *replica) Holdings(ctx context.Context) (holdings *sinks.Holdings, err e
 	if r.seen, err = r.readLedger(ctx, r.self); err != nil || r.seen.Stream == "" {
 		return nil, err
 	}
-	holdings = &sinks.Holdings{Seq: r.seen.Seq, Rules: r.seen.Rules}
+	holdings = &sinks.Holdings{Seq: r.seen.Seq, Stream: r.seen.Stream, Rules: r.seen.Rules}
 	for _, t := range r.seen.Tables {
 		switch {
 		case t.Gone || t.ID == nil:

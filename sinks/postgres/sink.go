@@ -100,7 +100,7 @@ func open(ctx context.Context, opts options, env sinks.Env) (*sink, error) {
 	s.tables, s.byOID, s.warned = map[uint32]*table{}, map[uint32]*table{}, map[[3]string]bool{}
 	s.book, err = db.readLedger(ctx, self)
 	if err == nil && env.Rules != nil {
-		err = env.Rules.Admit(ctx, s.book.Rules)
+		err = env.Rules.Admit(ctx, s.book.Rules, s.book.Stream)
 	}
 	if err != nil {
 		db.Close()

@@ -219,3 +219,48 @@ func TestTablesThatTakeEachOthersNames(t *testing.T) {
 		require.Equal(t, []string{"t to t_old", "a to t"}, renames)
 	})
 }
+
+func TestAFilterFollowsChangesToItsColumns(t *testing.T) {
+	eachMode(t, func(_ *testing.T, m mirror) {
+		m.Flags = append(m.Flags, "--filter", "t:status = 'live'", "--exclude-column", "t.status")
+		m.step("create table t (id int primary key, status text); insert into t values (1, 'draft'), (2, 'live')", "snapshot t 2")
+		m.step("alter table t rename status to old; alter table t add status text default 'live'", "insert t 1")
+		m.step("alter table t alter status type text using old", "delete t 1")
+	})
+}
+
+func TestAConditionThatLeavesOutItsTimeZoneIsRefused(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mirror) {
+		m.Admin("alter database " + m.Name + " set timezone = 'Asia/Tokyo'")
+		m.Exec("create table t (id int primary key, at timestamptz); insert into t values (1, '2027-01-02 03:00')")
+		require.Contains(t, m.Pgwake(m.Capture("sync", "--filter", "t:at >= '2027-01-02'")...).Stderr, "not in the source's Asia/Tokyo")
+		require.Equal(t, []string{"snapshot t 1"}, m.Sync("--filter", "t:at >= '2027-01-02 00:00 Asia/Tokyo'").Brief())
+		require.Equal(t, 1, m.Pgwake("backfill", "--table", "t", "--where", "at >= '2027-01-02'").Status)
+	})
+}
+
+func TestAPartitionsOwnGeneratedValue(t *testing.T) {
+	eachMode(t, func(_ *testing.T, m mirror) {
+		// Before version 16 only the partition can differ by being generated, and from then on by its expression.
+		parent := "g int"
+		if m.version() >= 160000 {
+			parent += " generated always as (x * 3) stored"
+		}
+		m.migrate("create table t (id int primary key, x int, " + parent + `) partition by range (id);
+			create table part (id int primary key, x int, g int generated always as (x * 2) stored); alter table t attach partition part default`)
+		m.migrate("insert into part values (1, 4)")
+	})
+}
+
+func TestANameWithoutAUTF8FormStopsOnlyItsTable(t *testing.T) {
+	rig.EachMode(t, func(t *testing.T, r *rig.Rig) {
+		m := newMirror(rig.New(t, r.Server.Database(t, "encoding 'WIN1252' locale 'C'"), r.Mode))
+		m.migrate(`create table t (id int primary key, "é" text)`)
+		m.Exec(`do $$ begin execute format('create type odd as enum (%L); create table labelled (v odd); create table named (%1$I int)',
+			convert_from('\x81', 'WIN1252')); end $$; insert into t values (1, 'é')`)
+		m.refused("public.labelled has a character", "public.named has a character")
+		require.Equal(t, []string{"é"}, m.replica.Strings(`select "é" from t`))
+		m.Flags = append(m.Flags, "--exclude-table", "labelled,named")
+		m.Sync()
+	})
+}

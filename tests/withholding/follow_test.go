@@ -142,3 +142,42 @@ func TestAColumnToBeWithheldNeverEntersTheQueue(t *testing.T) {
 		}
 	})
 }
+
+func TestRulesFollowMigrationsThatLeaveLittleTrace(t *testing.T) {
+	eachMode(t, func(_ *testing.T, s stream) {
+		s.Flags = append(s.Flags, "--table", "*", "--table", "seen", "--redact", "users.email", "--filter", "logs:ok", "--exclude-table", "audit")
+		s.Exec(`create table users (id int primary key, name text, email text); insert into users values (1, 'a', 'Zq7Secret');
+			create table logs (ok bool, line text) partition by list (ok); create table audit (what text); insert into audit values ('Zq7Secret');
+			create view shown as select email from users; create materialized view seen as table shown; create table users_2 (id int)`)
+		s.sync()
+		s.rows("seen", `{"email":"REDACTED"}`)
+		for _, step := range []struct{ sql, table, row string }{
+			{"alter table users_2 add name text, add email text; insert into users_2 table users", "users_2", `{"email":"REDACTED","id":1,"name":"a"}`},
+			{"create table x as select id, name, email mail from users; drop table users cascade; alter table x rename to users",
+				"users", `{"id":1,"mail":"REDACTED","name":"a"}`},
+			{"drop table users_2, users; create table other (n int); insert into other values (1)", "other", `{"n":1}`},
+			{"create table users as select 2 id, 'Zq7Secret' mail", "users", `{"id":2,"mail":"REDACTED"}`},
+			{`create table today partition of logs default; insert into logs values (true, 'a'), (false, 'Zq7Secret');
+				alter table logs detach partition today; create table audit_backup as table audit`, "today", `{"line":"a","ok":true}`},
+		} {
+			s.Exec(step.sql)
+			s.sync()
+			s.rows(step.table, step.row)
+		}
+	})
+}
+
+func TestOneTablesAllowlistNeverWidensAnothers(t *testing.T) {
+	eachMode(t, func(_ *testing.T, s stream) {
+		s.Flags = append(s.Flags, "--column", "users.id,users.email,staff.id,staff.name,tags.id")
+		s.Exec(`create table users (id int, name text, email text); create table staff (like users); create table tags (id int);
+			insert into users values (1, 'Zq7Secret', 'e'); insert into staff values (2, 'n', 'Zq7Secret')`)
+		s.sync()
+		s.Exec(`create table x as table staff; drop table staff; alter table x rename to staff;
+			create table either as table staff; create table goods as select 1 id, 5 price`)
+		s.sync()
+		s.rows("staff", `{"id":2,"name":"n"}`)
+		s.rows("either", `{"id":2}`)
+		s.rows("goods", `{"id":1,"price":5}`)
+	})
+}

@@ -82,3 +82,49 @@ func TestAReplicaHoldsTheRulesWithoutAStateFolder(t *testing.T) {
 		s.requireNoLeak(result.Stderr)
 	})
 }
+
+func TestARuleIsMissedEvenWhileItsTableIsAway(t *testing.T) {
+	eachMode(t, func(_ *testing.T, s stream) {
+		s.Exec("create table users (id int primary key, email text)")
+		s.sync("--hash=users.email")
+		s.Exec("drop table users")
+		s.refused(nil, "--hash users.email")
+	})
+}
+
+func TestAnOldStateFolderIsHeldToTheReplicasRules(t *testing.T) {
+	eachMode(t, func(t *testing.T, s stream) {
+		s.Exec("create table users (id int primary key, email text); insert into users values (1, 'plain')")
+		s.sync()
+		backup := t.TempDir()
+		require.NoError(t, os.CopyFS(backup, os.DirFS(s.State())))
+		s.Exec("update users set email = 'Zq7Secret'")
+		s.sync("--hash=users.email")
+		s.refused([]string{"--state", backup}, "--hash users.email")
+	})
+}
+
+func TestAReplicaThatWasAwayTakesTheSameFlags(t *testing.T) {
+	eachMode(t, func(_ *testing.T, s stream) {
+		s.Exec("create table users (id int primary key, email text)")
+		s.sync("--hash=users.email")
+		for _, sql := range []string{"create table contacts (id int primary key)", "alter table contacts add email text; insert into contacts values (1, 'plain')"} {
+			s.Exec(sql)
+			s.Must("sync", "--hash=users.email", "--sink", "file:"+s.File())
+		}
+		s.sync("--hash=users.email")
+		s.rows("contacts", `{"email":"plain","id":1}`)
+	})
+}
+
+func TestOnlyASyncOrRunBeginsAStream(t *testing.T) {
+	eachMode(t, func(t *testing.T, s stream) {
+		s.Exec(shop)
+		s.refused(append(shopFlags, "--table=nope"), "matches no table")
+		for _, command := range [][]string{{"backfill", "--table", "orders"}, {"migrate", "--to", "xmin"}, {"verify", "--sink", s.replica.URL}} {
+			result := s.Pgwake(command...)
+			require.Equal(t, 1, result.Status)
+			require.Contains(t, result.Stderr, "there is no stream")
+		}
+	})
+}
