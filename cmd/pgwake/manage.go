@@ -100,7 +100,7 @@ func (a *app) backfill() *cobra.Command {
 		Long: `Emits a table's current rows again as snapshot events, while capture goes on. On a
 stopped stream they wait in the log for the next sync, unless sinks are given.`,
 		Example: `  pgwake backfill --table orders
-  pgwake backfill --table orders --where "placed_at >= '2027-01-01'"`,
+  pgwake backfill --table orders --where "placed_at >= '2027-01-01 00:00+00'"`,
 	}
 	tables := command.Flags().StringArray("table", nil, "the `TABLE` to emit (repeatable)")
 	where := command.Flags().String("where", "", "emit only the rows that meet this SQL `CONDITION`")

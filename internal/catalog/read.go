@@ -2,8 +2,10 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -17,6 +19,10 @@ type query struct {
 	OIDs    string
 	Stamp   string
 }
+
+// ErrAltered asks for a Read in a new transaction. The server spells a type, or a
+// default, as the type now is, which then disagrees with what the snapshot has.
+var ErrAltered = errors.New("a type was altered while the catalog was read")
 
 // Read returns every user table, in order of name. conn must be in a
 // transaction from pg.Begin.
@@ -38,19 +44,27 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 	if err := types.read(ctx, conn, version); err != nil {
 		return nil, fmt.Errorf("reading the source's types: %w", err)
 	}
+	if err := types.checkUnaltered(ctx, conn); err != nil {
+		return nil, err
+	}
 	for _, table := range tables {
 		types.complete(table)
 	}
 	return tables, nil
 }
 
-// ReadApart is Read in a transaction of its own.
-func ReadApart(ctx context.Context, conn *pgx.Conn) (tables []*Table, err error) {
-	err = pg.Within(ctx, conn, pg.Read, func() error {
-		tables, err = Read(ctx, conn)
-		return err
-	})
-	return tables, err
+// ReadApart is Read in a transaction of its own. stamp is the value of StampSQL there.
+func ReadApart(ctx context.Context, conn *pgx.Conn) (tables []*Table, stamp string, err error) {
+	for err = ErrAltered; errors.Is(err, ErrAltered); {
+		err = pg.Within(ctx, conn, pg.Read, func() error {
+			if err := conn.QueryRow(ctx, "select "+StampSQL).Scan(&stamp); err != nil {
+				return err
+			}
+			tables, err = Read(ctx, conn)
+			return err
+		})
+	}
+	return tables, stamp, err
 }
 
 func readTables(ctx context.Context, conn *pgx.Conn, version int) (tables []*Table, err error) {
@@ -149,6 +163,19 @@ func (r *typeReader) read(ctx context.Context, conn *pgx.Conn, version int) erro
 		money.Decimals = &decimals
 	}
 	return err
+}
+
+func (r *typeReader) checkUnaltered(ctx context.Context, conn *pgx.Conn) error {
+	const firstUserOID = 16384
+	oids := slices.DeleteFunc(slices.Collect(maps.Keys(r.known)), func(oid uint32) bool { return oid < firstUserOID })
+	if len(oids) == 0 {
+		return nil
+	}
+	var altered bool
+	if err := conn.QueryRow(ctx, sql.Render("types_altered.sql", pg.OIDs(oids))).Scan(&altered); err != nil || !altered {
+		return err
+	}
+	return ErrAltered
 }
 
 // complete notes in a table what was read of its columns' types.

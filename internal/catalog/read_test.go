@@ -42,3 +42,24 @@ func TestRead(t *testing.T) {
 	require.NoError(t, conn.QueryRow(t.Context(), "select "+catalog.TableStampSQL(fmt.Sprint(p.OID), true)).Scan(&stamp))
 	require.Equal(t, p.Stamp, stamp)
 }
+
+func TestATypeThatIsAlteredDuringAReadIsNoticed(t *testing.T) {
+	db := pgtest.New(t).Database(t)
+	db.Exec("create type mood as enum ('a'); create type pair as (n int); create table t (m mood[], p pair)")
+	conn, writer := db.Connect(), db.Connect()
+	read := func(meanwhile string) error {
+		return pg.Within(t.Context(), conn, pg.Read, func() error {
+			_, err := writer.Exec(t.Context(), meanwhile)
+			require.NoError(t, err)
+			_, err = catalog.Read(t.Context(), conn)
+			return err
+		}, "select 1")
+	}
+	for _, harmless := range []string{"create table other ()", "begin; alter type mood rename to x", "rollback"} {
+		require.NoError(t, read(harmless), harmless)
+	}
+	for _, ddl := range []string{"alter type mood rename value 'a' to 'b'", "alter type pair rename attribute n to m", "drop type mood cascade"} {
+		require.ErrorIs(t, read(ddl), catalog.ErrAltered, ddl)
+		require.NoError(t, read("select"))
+	}
+}

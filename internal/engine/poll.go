@@ -53,7 +53,9 @@ func (c *session) visit(t *track.Table, align bool, work func(*reconcile.Poll, m
 		if err := c.conn.QueryRow(c.ctx, "select "+catalog.StampSQL).Scan(&stamp); err != nil {
 			return err
 		}
-		if err := c.survey(m, stamp); err != nil {
+		if err := c.survey(m, stamp); errors.Is(err, catalog.ErrAltered) {
+			return errMoved
+		} else if err != nil {
 			return err
 		}
 		if t.Gone || t.Source.OID != locked.OID {

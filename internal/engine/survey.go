@@ -18,14 +18,7 @@ import (
 
 // firstLook reads the catalog and checks the selection against it.
 func (c *session) firstLook() (choices []catalog.Choice, err error) {
-	err = pg.Within(c.ctx, c.conn, pg.Read, func() error {
-		if err := c.conn.QueryRow(c.ctx, "select "+catalog.StampSQL).Scan(&c.stamp); err != nil {
-			return err
-		}
-		c.catalog, err = catalog.Read(c.ctx, c.conn)
-		return err
-	})
-	if err != nil {
+	if c.catalog, c.stamp, err = catalog.ReadApart(c.ctx, c.conn); err != nil {
 		return nil, err
 	}
 	if err := c.admitSelection(); err != nil {
@@ -65,6 +58,10 @@ func (c *session) surveyNow() (moment, error) {
 	if err == nil {
 		err = c.survey(m, m.extra)
 	}
+	if errors.Is(err, catalog.ErrAltered) {
+		pg.Rollback(c.ctx, c.conn)
+		return c.surveyNow()
+	}
 	if err != nil {
 		return m, err
 	}
@@ -78,9 +75,11 @@ func (c *session) survey(m moment, stamp string) (err error) {
 		return nil
 	}
 	if stamp != c.stamp {
-		if c.catalog, err = catalog.Read(c.ctx, c.conn); err != nil {
+		tables, err := catalog.Read(c.ctx, c.conn)
+		if err != nil {
 			return err
 		}
+		c.catalog = tables
 	}
 	// Before the marks, so that a lost publication is one gap and not one a table.
 	if c.hasFeed() {
