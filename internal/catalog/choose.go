@@ -188,6 +188,7 @@ func (r *resolver) filter(text string) error {
 
 func (r *resolver) conclude(s Selection, source string) (*Resolution, error) {
 	resolution := &Resolution{subjects: r.subjects, Memory: Memory{Selection: s, Matched: r.matched, Source: source}}
+	resolution.Memory.Partitions = PartitionsOf(r.tables)
 	resolution.Memory.Dropped = r.past.droppedFrom(r.tables)
 	for _, subject := range r.subjects {
 		if subject.taken {
@@ -197,7 +198,6 @@ func (r *resolver) conclude(s Selection, source string) (*Resolution, error) {
 			}
 			resolution.Choices = append(resolution.Choices, choice)
 		}
-		resolution.Memory.Newest = max(resolution.Memory.Newest, subject.Newest())
 		resolution.Notices = append(resolution.Notices, subject.notices...)
 		resolution.Memory.Traces = append(resolution.Memory.Traces, subject.trace())
 	}

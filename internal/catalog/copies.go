@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 )
@@ -29,7 +28,11 @@ func (o original) lends(s *subject) bool {
 }
 
 func (o original) origin(s *subject) origin {
-	from := s.byNameOrPlace(o.Trace, "as its table looks like a copy of "+o.String())
+	why := "as its table looks like a copy of " + o.String()
+	from := byName(o.Trace, why)
+	if !o.allIn(s) {
+		from = s.byNameOrPlace(o.Trace, why)
+	}
 	from.guessed = true
 	return from
 }
@@ -37,9 +40,11 @@ func (o original) origin(s *subject) origin {
 // appeared reports whether a table was made since the last look. At a stream's first
 // none was, and having the same columns then proves too little.
 func (r *resolver) appeared(s *subject) bool {
-	// OIDs rise until they wrap around, after which one can only tell that a table is unknown.
-	wrapped := r.past.Newest > math.MaxUint32/2 && s.OID < math.MaxUint32/4
-	return r.acquainted && s.own == nil && (s.OID > r.past.Newest || wrapped)
+	wasPartition := func(leaf Leaf) bool {
+		_, found := slices.BinarySearch(r.past.Partitions, leaf.OID)
+		return found
+	}
+	return r.acquainted && s.own == nil && !slices.ContainsFunc(s.Leaves, wasPartition)
 }
 
 // copiedColumns returns the tables whose column rules a subject should have.
@@ -47,10 +52,11 @@ func (r *resolver) copiedColumns(s *subject, originals []original) (origins []or
 	if s.own != nil && s.Attributes <= s.own.Attributes {
 		return nil
 	}
+	appeared := r.appeared(s)
 	for _, o := range originals {
 		var copied bool
 		if s.own == nil {
-			copied = o.lends(s) || r.appeared(s) && o.allIn(s)
+			copied = o.lends(s) || appeared && o.allIn(s)
 		} else {
 			copied = o.lends(s) && s.gainedRuledColumn(o.Trace) // it is being built a column at a time
 		}

@@ -15,8 +15,8 @@ type Memory struct {
 	// Traces describe the tables of the database Source, as last resolved.
 	Source string  `json:"source"`
 	Traces []Trace `json:"traces"`
-	// Newest is the highest OID of its tables and partitions.
-	Newest uint32 `json:"newest"`
+	// Partitions are the OIDs of all its partitions, in order.
+	Partitions []uint32 `json:"partitions,omitempty"`
 	// Dropped are the last traces of tables with column rules whose names are now
 	// free, oldest first. A restore drops a table long before it is back.
 	Dropped []Trace `json:"dropped,omitempty"`
@@ -77,6 +77,17 @@ func (t *Trace) entriesWhere(test func(TracedColumn) bool) []string {
 		return t.Columns[i].Entries
 	}
 	return nil
+}
+
+// PartitionsOf returns Memory.Partitions for these tables.
+func PartitionsOf(tables []*Table) (oids []uint32) {
+	for _, table := range tables {
+		if table.Kind == "p" {
+			oids = append(oids, table.LeafOIDs()...)
+		}
+	}
+	slices.Sort(oids)
+	return oids
 }
 
 // droppedKept bounds Memory.Dropped, as a job may make and drop a dated table every night.

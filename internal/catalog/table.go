@@ -164,9 +164,6 @@ func (t *Table) LeafOIDs() []uint32 {
 	return oids
 }
 
-// Newest returns the highest OID of the table and its leaves.
-func (t *Table) Newest() uint32 { return slices.Max(append(t.LeafOIDs(), t.OID)) }
-
 // Shape returns the table's shape with all of its columns.
 func (t *Table) Shape() *event.Shape {
 	shape := &event.Shape{ID: t.OID, Table: t.OID, OID: t.OID, Schema: t.Schema, Name: t.Name}

@@ -47,6 +47,7 @@ func (s *Stream) recallOldSelection() (memory catalog.Memory, err error) {
 		return memory, err
 	}
 	memory.Source = s.Identity
+	memory.Partitions = catalog.PartitionsOf(s.tables.Sources())
 	for _, t := range tables {
 		if !slices.ContainsFunc(s.tables.Live, func(live *track.Table) bool { return live.ID == t.ID }) {
 			continue
@@ -58,7 +59,6 @@ func (s *Stream) recallOldSelection() (memory catalog.Memory, err error) {
 			}
 		}
 		memory.Traces = append(memory.Traces, catalog.TraceOf(t.Source, true, t.Entries, ruled))
-		memory.Newest = max(memory.Newest, t.Source.Newest())
 		memory.MaskKey = cmp.Or(memory.MaskKey, t.MaskKey)
 	}
 	return memory, nil
