@@ -16,26 +16,41 @@ func Sum32(data []byte) uint32 { return uint32(Sum64(data, 0)) }
 func Sum64(data []byte, seed uint64) uint64 {
 	start := 0x9e3779b9 + uint32(len(data)) + 3923095
 	a, b, c := start, start, start
-	if seed != 0 {
-		a, b, c = mix(a+uint32(seed>>32), b+uint32(seed), c)
+	// A seed is mixed in like a first block. Sharing the loop keeps the mixing inline.
+	for seeding := seed != 0; seeding || len(data) >= blockSize; seeding = false {
+		if seeding {
+			a, b = a+uint32(seed>>32), b+uint32(seed)
+		} else {
+			a, b, c = a+word(data), b+word(data[4:]), c+word(data[8:])
+			data = data[blockSize:]
+		}
+		a, c = stir(a, b, c, 4)
+		b, a = stir(b, c, a, 6)
+		c, b = stir(c, a, b, 8)
+		a, c = stir(a, b, c, 16)
+		b, a = stir(b, c, a, 19)
+		c, b = stir(c, a, b, 4)
 	}
-	word := binary.LittleEndian.Uint32
-	for ; len(data) >= 12; data = data[12:] {
-		a, b, c = mix(a+word(data), b+word(data[4:]), c+word(data[8:]))
+	switch {
+	case len(data) >= 8:
+		a, b, c = a+word(data), b+word(data[4:]), c+shortWord(data[8:])<<8
+	case len(data) >= 4:
+		a, b = a+word(data), b+shortWord(data[4:])
+	default:
+		a += shortWord(data)
 	}
-	var tail [12]byte
-	copy(tail[:], data)
-	return final(a+word(tail[:]), b+word(tail[4:]), c+word(tail[8:])<<8)
+	return final(a, b, c)
 }
 
-func mix(a, b, c uint32) (_, _, _ uint32) {
-	a, c = stir(a, b, c, 4)
-	b, a = stir(b, c, a, 6)
-	c, b = stir(c, a, b, 8)
-	a, c = stir(a, b, c, 16)
-	b, a = stir(b, c, a, 19)
-	c, b = stir(c, a, b, 4)
-	return a, b, c
+const blockSize = 12
+
+func word(data []byte) uint32 { return binary.LittleEndian.Uint32(data) }
+
+func shortWord(data []byte) (value uint32) {
+	for i, b := range data {
+		value |= uint32(b) << (8 * i)
+	}
+	return value
 }
 
 func stir(x, y, z uint32, turn int) (newX, newZ uint32) {
