@@ -1,5 +1,7 @@
 package event
 
+import "iter"
+
 // Shape is one version of a table's definition, as the stream sees it: without
 // excluded columns, and with masked ones as text. A Shape never changes once
 // it is in the log; a schema change makes a new one.
@@ -108,14 +110,17 @@ func (t *Type) Underlying() *Type {
 	return t
 }
 
-// Walk calls visit with the type, and with every type that it is made of.
-func (t *Type) Walk(visit func(*Type)) {
-	visit(t)
-	if t.Elem != nil {
-		t.Elem.Walk(visit)
-	}
-	for _, field := range t.Fields {
-		field.Type.Walk(visit)
+// Within yields the type, and every type that it is built on.
+func (t *Type) Within() iter.Seq[*Type] {
+	return func(yield func(*Type) bool) {
+		for rest := []*Type{t}; len(rest) > 0 && yield(rest[0]); rest = rest[1:] {
+			if rest[0].Elem != nil {
+				rest = append(rest, rest[0].Elem)
+			}
+			for _, field := range rest[0].Fields {
+				rest = append(rest, field.Type)
+			}
+		}
 	}
 }
 

@@ -223,7 +223,8 @@ func (r *resolver) choice(s *subject) (Choice, error) {
 		keyless := *s.Table
 		keyless.Key, keyless.KeyDeferrable = nil, false
 		choice.Table = &keyless
-		if s.own == nil {
+		s.unkeyed = true
+		if s.own == nil || !s.own.Unkeyed {
 			s.notices = append(s.notices, fmt.Sprintf("%s is sent as a table without a key, since %s withholds its key column %s", s.Table, entry, column.Name))
 		}
 	}

@@ -76,7 +76,7 @@ func (s *subject) gainedRuledColumn(of *Trace) bool {
 // copiedRows returns the tables whose filter or exclusion a subject should have.
 // A wrong guess would lose rows, so it takes more than having the same columns.
 func (r *resolver) copiedRows(s *subject) (origins []origin) {
-	if !r.appeared(s) {
+	if !r.appeared(s) || s.namesake != nil && s.namesake.Taken {
 		return nil
 	}
 	for _, trace := range r.narrowed {

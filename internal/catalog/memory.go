@@ -29,6 +29,8 @@ type Trace struct {
 	Name    string   `json:"name"`
 	Taken   bool     `json:"taken,omitempty"`
 	Entries []string `json:"entries,omitempty"`
+	// Unkeyed says that it is sent without its key, as that is withheld.
+	Unkeyed bool `json:"unkeyed,omitempty"`
 	// Attributes is as in Table.
 	Attributes int `json:"attributes"`
 	// Columns are given for a table that withholds anything, and Leaves then has

@@ -182,12 +182,12 @@ func (r *typeReader) checkUnaltered(ctx context.Context, conn *pgx.Conn) error {
 func (r *typeReader) complete(table *Table) {
 	table.LabelVersions = map[uint32]string{}
 	for _, column := range table.Columns {
-		column.Type.Walk(func(t *event.Type) {
+		for t := range column.Type.Within() {
 			table.Garbled = table.Garbled || r.garbled[t.OID]
 			for _, label := range t.Labels {
 				table.LabelVersions[label.OID] = r.labelVersions[label.OID]
 			}
-		})
+		}
 	}
 }
 
@@ -224,15 +224,14 @@ func AsOfLockSQL(t *Table) string {
 func TypesStampSQL(tables []*Table) string {
 	var oids []uint32
 	seen := map[uint32]bool{}
-	visit := func(t *event.Type) {
-		if !seen[t.OID] && (t.Kind == event.Enum || t.Kind == event.Composite) {
-			oids = append(oids, t.OID)
-		}
-		seen[t.OID] = true
-	}
 	for _, table := range tables {
 		for _, column := range table.Columns {
-			column.Type.Walk(visit)
+			for t := range column.Type.Within() {
+				if !seen[t.OID] && (t.Kind == event.Enum || t.Kind == event.Composite) {
+					oids = append(oids, t.OID)
+				}
+				seen[t.OID] = true
+			}
 		}
 	}
 	if len(oids) == 0 {

@@ -12,6 +12,8 @@ type subject struct {
 	lineage
 	// named says that a --table takes it by its present name.
 	taken, named bool
+	// unkeyed is as in Trace.
+	unkeyed bool
 	// entries are those that apply to the table, and ruled those on each column, by attnum.
 	entries []string
 	ruled   map[int16][]string
@@ -138,4 +140,8 @@ func (s *subject) hiddenNames() (names []string) {
 	return names
 }
 
-func (s *subject) trace() Trace { return TraceOf(s.Table, s.taken, s.entries, s.ruled) }
+func (s *subject) trace() Trace {
+	trace := TraceOf(s.Table, s.taken, s.entries, s.ruled)
+	trace.Unkeyed = s.unkeyed
+	return trace
+}

@@ -42,11 +42,11 @@ func CheckTimes(table *catalog.Table, condition, zone string) error {
 func usedColumn(table *catalog.Table, condition string, test func(*event.Type) bool) (name string) {
 	words := wordsOf(condition)
 	for _, column := range table.Columns {
-		column.Type.Walk(func(t *event.Type) {
+		for t := range column.Type.Within() {
 			if test(t) && slices.Contains(words, column.Name) {
 				name = column.Name
 			}
-		})
+		}
 	}
 	return name
 }

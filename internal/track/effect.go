@@ -93,10 +93,10 @@ func (r *revision) compareWithin(was, now *event.Type) typeChange {
 	if !oneDatabase {
 		return changed
 	}
-	was.Walk(func(enum *event.Type) {
+	for enum := range was.Within() {
 		present := r.enums[enum.OID]
 		if present == nil {
-			return
+			continue
 		}
 		relabelled := compareLabels(enum.Labels, present.Labels, true) != kept
 		// While it is resending, the index has text from before an earlier rename, which
@@ -105,7 +105,7 @@ func (r *revision) compareWithin(was, now *event.Type) typeChange {
 		if r.resending && !slices.Equal(enum.Labels, present.Labels) || relabelled && changed == kept {
 			changed = max(changed, revised)
 		}
-	})
+	}
 	if versions := r.old.Source.LabelVersions; versions != nil && labelsMayHaveTraded(now, versions, r.next.Source.LabelVersions) {
 		r.owed.Audit = "enum labels traded names before the changes that used them were read"
 	}

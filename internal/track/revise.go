@@ -27,11 +27,11 @@ func (s Survey) enums() map[uint32]*event.Type {
 	enums := map[uint32]*event.Type{}
 	for _, choice := range s.Choices {
 		for _, column := range choice.Columns {
-			column.Type.Walk(func(t *event.Type) {
+			for t := range column.Type.Within() {
 				if t.Kind == event.Enum {
 					enums[t.OID] = t
 				}
-			})
+			}
 		}
 	}
 	return enums

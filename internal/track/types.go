@@ -71,7 +71,7 @@ func compareLabels(was, now []event.Label, byNumber bool) (change typeChange) {
 // may for a while have had the text that another has now. The catalog keeps no
 // former names, so that is so if several are new, or an old one was altered.
 func labelsMayHaveTraded(now *event.Type, versionsBefore, versionsNow map[uint32]string) (traded bool) {
-	now.Walk(func(t *event.Type) {
+	for t := range now.Within() {
 		added := 0
 		for _, label := range t.Labels {
 			version, known := versionsBefore[label.OID]
@@ -80,7 +80,7 @@ func labelsMayHaveTraded(now *event.Type, versionsBefore, versionsNow map[uint32
 			}
 			traded = traded || added > 1 || known && version != versionsNow[label.OID]
 		}
-	})
+	}
 	return traded
 }
 

@@ -110,7 +110,7 @@ func (s *sink) addLabels(ctx context.Context, batch *event.Batch) error {
 			continue
 		}
 		for _, column := range record.Shape.Columns {
-			for t := range within(column.Type) {
+			for t := range column.Type.Within() {
 				row := s.findType(func(row *typeRow) bool { return row.standsFor(record.Shape.Source, t) })
 				if row != nil && row.grows(t) {
 					grown[row] = t // The last version has the labels of all before it.

@@ -12,11 +12,11 @@ import (
 func (s *sink) checkMoney(ctx context.Context, shape *event.Shape) error {
 	var money *event.Type
 	for _, column := range shape.Columns {
-		column.Type.Walk(func(t *event.Type) {
+		for t := range column.Type.Within() {
 			if t.IsMoney() {
 				money = t
 			}
-		})
+		}
 	}
 	if money == nil {
 		return nil

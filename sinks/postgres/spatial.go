@@ -29,7 +29,7 @@ const (
 )
 
 func spatialNeed(t *event.Type) (need spatial) {
-	for inner := range within(t) {
+	for inner := range t.Within() {
 		switch {
 		case inner.Extension != "postgis":
 		case inner.Name == "geography":

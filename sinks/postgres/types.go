@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"iter"
 	"slices"
 	"strings"
 
@@ -47,20 +46,6 @@ func builtIn(t *event.Type) bool {
 }
 
 func ownType(column event.Column) bool { return !builtIn(column.Type) }
-
-// within yields a type and all that it is built on.
-func within(t *event.Type) iter.Seq[*event.Type] {
-	return func(yield func(*event.Type) bool) {
-		for rest := []*event.Type{t}; len(rest) > 0 && yield(rest[0]); rest = rest[1:] {
-			if rest[0].Elem != nil {
-				rest = append(rest, rest[0].Elem)
-			}
-			for _, field := range rest[0].Fields {
-				rest = append(rest, field.Type)
-			}
-		}
-	}
-}
 
 // spellColumns spells each column's type. Making one type may rename another
 // that was spelled before it, and then they are all spelled once more.
