@@ -115,7 +115,7 @@ func TestHoldingsAndClaim(t *testing.T) {
 	replica := r.readBack()
 	holdings, err = replica.Holdings(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, &sinks.Holdings{Seq: r.seq, Tables: []*event.Shape{r.shapes["t"], r.shapes["b"]}, Dropped: []*event.Shape{r.shapes["a"]}}, holdings)
+	require.Equal(t, &sinks.Holdings{Seq: r.seq, Stream: "first", Tables: []*event.Shape{r.shapes["t"], r.shapes["b"]}, Dropped: []*event.Shape{r.shapes["a"]}}, holdings)
 	require.NoError(t, replica.Claim(t.Context(), 77))
 	r.cursor(77, true)
 	r.write(r.update("t", "a = 'x' where id = 1"))

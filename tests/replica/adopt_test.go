@@ -100,7 +100,7 @@ func TestAdoptionWithMasksAndFilters(t *testing.T) {
 	hashes := p.replica.Strings("select id from t")
 	p.Env = []string{"PGWAKE_MASK_KEY=another long random text"}
 	p.loseState()
-	p.syncAlone(flags...)
+	p.syncAlone(append(flags, "--accept-wider")...)
 	require.Equal(t, []string{"50 0"}, p.replica.Strings("select count(*) || ' ' || count(*) filter (where id = any($1)) from t", hashes))
 }
 

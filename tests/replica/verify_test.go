@@ -117,8 +117,10 @@ func TestBackfill(t *testing.T) {
 // A filter whose function is wrongly called immutable changes its rows with no write that a mode could see.
 func TestReconcileFindsWhatNoModeSaw(t *testing.T) {
 	eachMode(t, func(t *testing.T, p *pair) {
-		p.Flags = append(p.Flags, "--table", "t", "--filter", "t:id <> public.hidden_id()")
-		p.Seed(`create table hidden as select 3 id; create function hidden_id() returns int immutable language sql as 'select id from public.hidden';
+		// The filter's text does not show that this operator reads another table.
+		p.Flags = append(p.Flags, "--table", "t", "--filter", "t:operator(public.?) id")
+		p.Seed(`create table hidden as select 3 id; create function shown(int) returns bool stable language sql as 'select $1 <> id from public.hidden';
+			create operator ? (rightarg = int, function = shown);
 			create table t (id int primary key); insert into t values (1), (2), (3)`)
 		p.Exec("update hidden set id = 2")
 		p.SyncWant()
