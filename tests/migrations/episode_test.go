@@ -184,6 +184,7 @@ var refusals = []string{
 	"23502", // not_null_violation
 	"23505", // unique_violation
 	"2BP01", // dependent_objects_still_exist
+	"42701", // duplicate_column: a child has a column of its own under the name
 	"42804", // datatype_mismatch
 	"42809", // wrong_object_type
 	"42P10", // invalid_column_reference: a replica identity has an unpublished column
