@@ -168,9 +168,17 @@ func TestTypesOfOneNameAreKeptApart(t *testing.T) {
 }
 
 func TestARangeKeepsItsCollation(t *testing.T) {
-	r := newRig(t, `create type words as range (subtype = text, collation = "und-x-icu"); create table t as select '[a,B)'::words w`)
+	r := newRig(t, `do $$ begin
+			create type words as range (subtype = text, collation = "und-x-icu");
+			create table t as select '[a,B)'::words w;
+		exception when undefined_object then -- the server was built without ICU
+			create type words as range (subtype = text, collation = "POSIX");
+			create table t as select '[B,a)'::words w;
+		end $$`)
 	r.copy("t")
 	r.same("t")
+	const collation = "select rngcollation::regcollation from pg_range where rngtypid = 'words'::regtype"
+	require.Equal(t, r.source.Strings(collation), r.replica.Strings(collation))
 }
 
 func TestReferenceSystemsAreCopied(t *testing.T) {

@@ -17,7 +17,7 @@ var errLeak = errors.New("a masked value")
 // searchTables looks for text in the tables of pg_class that meet a condition.
 func (c *checker) searchTables(conn *pgx.Conn, condition, text string) error {
 	rows, _ := conn.Query(c.rig.T.Context(), `
-		with tables as materialized (select oid::regclass::text name from pg_class where relkind = 'r' and oid >= 16384 and `+condition+`)
+		with tables as materialized (select oid::regclass::text as name from pg_class where relkind = 'r' and oid >= 16384 and `+condition+`)
 		select name from tables where strpos(query_to_xml(format('select (x.*)::text from %s x', name), false, false, '')::text, $1) > 0`, text)
 	names, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if len(names) > 0 {
