@@ -8,7 +8,7 @@ GO_TEST    := go test -count=1 -timeout=20m $(TESTFLAGS)
 
 # The packages whose tests start a Postgres server.
 POSTGRES_PKGS = $(shell go list -f '{{.ImportPath}} {{.Imports}} {{.TestImports}} {{.XTestImports}}' $(PKGS) | \
-	awk '/pgwake\/internal\/pgtest/ { print $$1 }')
+	awk '/pgwake\/tests\/pgtest/ { print $$1 }')
 
 .PHONY: build install tools test-binary test test-versions lint demo bench torture dist clean help
 
@@ -24,7 +24,7 @@ tools: ## Install the servers and programs that the tests need
 
 # Suites that built it at the same moment would run a file that another is still writing.
 test-binary:
-	@go tool -n pgwake/cmd/pgwake >/dev/null
+	@go tool -n github.com/pgwake/pgwake/cmd/pgwake >/dev/null
 
 test: test-binary ## Run the tests against real servers (PKGS=, TESTFLAGS=)
 	scripts/with $(TEST_TOOLS) -- $(GO_TEST) $(PKGS)
@@ -40,13 +40,13 @@ lint: ## Run go vet and golangci-lint (PKGS=)
 	scripts/with golangci-lint -- golangci-lint run $(PKGS)
 
 demo: build ## Show the three modes on a throwaway server
-	@scripts/with postgres -- go run ./internal/demo
+	@scripts/with postgres -- go run ./tools/demo
 
 bench: build ## Measure pgwake beside Postgres's own tools (ARGS=)
-	@scripts/with postgres postgis nats-server -- go run ./internal/bench $(ARGS)
+	@scripts/with postgres postgis nats-server -- go run ./tools/bench $(ARGS)
 
 torture: build ## Inject random faults under load, then compare (SEED=, ROUNDS=)
-	@scripts/with postgres -- go run ./internal/torture $(if $(SEED),-seed $(SEED)) $(if $(ROUNDS),-rounds $(ROUNDS))
+	@scripts/with postgres -- go run ./tools/torture $(if $(SEED),-seed $(SEED)) $(if $(ROUNDS),-rounds $(ROUNDS))
 
 dist: ## Build archives and .deb packages in dist/
 	scripts/with goreleaser -- goreleaser release --snapshot --clean

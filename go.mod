@@ -1,4 +1,4 @@
-module pgwake
+module github.com/pgwake/pgwake
 
 go 1.26.8
 
@@ -79,4 +79,4 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 )
 
-tool pgwake/cmd/pgwake
+tool github.com/pgwake/pgwake/cmd/pgwake

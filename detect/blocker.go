@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // Blocker is why a mode or a table does not work, and how to mend that.

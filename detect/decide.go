@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // modes are in order of preference.

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"pgwake/event"
-	"pgwake/internal/catalog"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // blockers returns all that rules the mode out, in the order to mend it.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/internal/catalog"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // The SQLSTATEs that tell one cause from another.
@@ -44,7 +44,7 @@ type Request struct {
 type Facts struct {
 	Tables   []*catalog.Table
 	Excluded map[uint32][]int16
-	Names    pg.Names
+	Names    catalog.Names
 
 	Role     string
 	Database string
@@ -129,7 +129,7 @@ func (f *Facts) read(ctx context.Context, conn *pgx.Conn, request Request) error
 		if err := conn.QueryRow(ctx, "select current_database()").Scan(&f.Database); err != nil {
 			return err
 		}
-		f.Names = pg.NamesFor(f.Database, request.Name)
+		f.Names = catalog.NamesFor(f.Database, request.Name)
 		var object []byte
 		if err := conn.QueryRow(ctx, factsSQL, f.Names.Slot, f.Names.Publication, f.Names.Schema).Scan(&object); err != nil {
 			return err

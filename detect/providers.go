@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // provider holds the wording of fixes for one managed service. An empty field

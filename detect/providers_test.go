@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
-	"pgwake/internal/pgtest"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 // No managed service is reachable from the tests, so each one's marker is

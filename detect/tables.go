@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"pgwake/event"
-	"pgwake/internal/catalog"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // Unreadable returns why no mode can capture the table, or nil. excluded holds

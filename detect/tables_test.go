@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/pgtest"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 func TestWhatEachModeCarries(t *testing.T) {

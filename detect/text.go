@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // How many tables the text lists, and explains; the JSON has them all.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"pgwake/internal/geo"
-	"pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/internal/geo"
+	"github.com/pgwake/pgwake/internal/jsontext"
 )
 
 // GeoHooks change how a Renderer shows geometries. Each may be left zero.

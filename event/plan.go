@@ -1,6 +1,6 @@
 package event
 
-import "pgwake/internal/jsontext"
+import "github.com/pgwake/pgwake/internal/jsontext"
 
 // form is a way to turn Postgres's text into JSON.
 type form uint8

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"pgwake/internal/geo"
-	"pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/internal/geo"
+	"github.com/pgwake/pgwake/internal/jsontext"
 )
 
 // Renderer turns records into JSON on one line. Its zero value is ready for

@@ -10,7 +10,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 func builtin(name string) *event.Type {

@@ -5,8 +5,8 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 
-	"pgwake/internal/jsontext"
-	"pgwake/internal/pgtext"
+	"github.com/pgwake/pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/internal/pgtext"
 )
 
 // appendValue appends text in its type's form. Text that has no such form, be

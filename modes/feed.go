@@ -6,9 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/event"
-	"pgwake/internal/catalog"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/event"
 )
 
 // Feed is one mode's objects on the source, and the reading of them.
@@ -39,7 +38,7 @@ type Feed interface {
 // Position is how far a feed has been read.
 type Position struct {
 	// Snapshot sees only transactions that are in the log.
-	Snapshot pg.Snapshot `json:"snapshot"`
+	Snapshot Snapshot `json:"snapshot"`
 	// Token identifies the feed's objects. It is empty until they are made.
 	Token string `json:"token,omitempty"`
 	// LSN is where decoding resumes: all that committed before it is in the log too.
@@ -52,7 +51,7 @@ type Position struct {
 
 // Cut is a moment in the source's history.
 type Cut struct {
-	Snapshot pg.Snapshot `json:"snapshot"`
+	Snapshot Snapshot `json:"snapshot"`
 	// LSN is past the commit of all that Snapshot sees. Only logical mode has one.
 	LSN uint64 `json:"lsn,omitempty"`
 	// Exact asks for all that Snapshot sees. Otherwise a feed with a Wake may

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"pgwake/event"
-	"pgwake/internal/ledger"
-	"pgwake/internal/pghash"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/changelog"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pghash"
+	"github.com/pgwake/pgwake/store"
 )
 
 // buckets is a way to sort keys that the server and the index both know.
@@ -37,25 +37,25 @@ func (p *Poll) chooseBuckets(fresh *spool, rows, gone int64) ([]buckets, error) 
 	}
 	hashed := hashBuckets{mask: 1<<bits.Len(uint(want-1)) - 1}
 	kind := soleKind(shape)
-	if kind == ledger.UUIDKey {
+	if kind == changelog.UUIDKey {
 		hashed.hash, hashed.input = "uuid_hash("+columns[0]+")", func(_, key []byte) []byte { return key }
 	} else {
 		// Under the key's own collation, hashtext could hash something other than the text.
 		hashed.hash = "hashtext(concat_ws(',', " + strings.Join(columns, ", ") + `) collate "C")`
 		hashed.input = p.Table.AppendKeyText
 	}
-	if kind != ledger.IntegerKey || p.Source.Heaps == nil {
+	if kind != changelog.IntegerKey || p.Source.Heaps == nil {
 		return []buckets{&hashed, oneBucket{}}, nil
 	}
 	ranges, err := p.rangeBuckets(fresh, columns[0], want)
 	return []buckets{ranges, &hashed, oneBucket{}}, err
 }
 
-func soleKind(shape *event.Shape) ledger.KeyKind {
+func soleKind(shape *event.Shape) changelog.KeyKind {
 	if len(shape.Key) > 1 {
-		return ledger.TextKey
+		return changelog.TextKey
 	}
-	return ledger.KindOf(&shape.Columns[shape.Key[0]])
+	return changelog.KindOf(&shape.Columns[shape.Key[0]])
 }
 
 // oneBucket compares all keys.
@@ -111,9 +111,9 @@ func (p *Poll) rangeBuckets(fresh *spool, column string, want int) (buckets, err
 	if err != nil {
 		return nil, err
 	}
-	low, high := ledger.Integer(lowKey), ledger.Integer(highKey)
-	err = fresh.each(func(v *ledger.Version) error {
-		low, high = min(low, ledger.Integer(v.Key)), max(high, ledger.Integer(v.Key))
+	low, high := changelog.Integer(lowKey), changelog.Integer(highKey)
+	err = fresh.each(func(v *changelog.Version) error {
+		low, high = min(low, changelog.Integer(v.Key)), max(high, changelog.Integer(v.Key))
 		return nil
 	})
 	shift := min(62, bits.Len64(uint64(high-low)/uint64(want)))
@@ -121,7 +121,7 @@ func (p *Poll) rangeBuckets(fresh *spool, column string, want int) (buckets, err
 }
 
 func (r rangeBuckets) count() int        { return int(r.last-r.first) + 1 }
-func (r rangeBuckets) of(key []byte) int { return int(ledger.Integer(key)>>r.shift - r.first) }
+func (r rangeBuckets) of(key []byte) int { return int(changelog.Integer(key)>>r.shift - r.first) }
 
 func (r rangeBuckets) sql() string {
 	return fmt.Sprintf("(%s::int8 >> %d) - '%d'::int8", r.column, r.shift, r.first)
@@ -151,7 +151,7 @@ func (r rangeBuckets) spans(some []int) (spans []store.Span) {
 	}
 	for _, bucket := range some {
 		last := r.start(bucket) + (1<<r.shift - 1)
-		spans = append(spans, store.Span{From: ledger.AppendInteger(nil, r.start(bucket)), To: append(ledger.AppendInteger(nil, last), 0)})
+		spans = append(spans, store.Span{From: changelog.AppendInteger(nil, r.start(bucket)), To: append(changelog.AppendInteger(nil, last), 0)})
 	}
 	return spans
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/internal/ledger"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/changelog"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // scanAndCount is scan, and returns how many rows the table has in all. where
@@ -15,7 +15,7 @@ import (
 // can serve it, and no parallel worker may call age.
 func (p *Poll) scanAndCount(ctx context.Context, where, flag string, each visitor) (rows int64, err error) {
 	if where == "" {
-		err = p.scan(ctx, where, flag, func(v *ledger.Version, flagged bool) error {
+		err = p.scan(ctx, where, flag, func(v *changelog.Version, flagged bool) error {
 			rows++
 			return each(v, flagged)
 		})

@@ -9,9 +9,9 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
-	"pgwake/internal/ledger"
-	"pgwake/internal/pg"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/changelog"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/store"
 )
 
 // keysPerPass bounds how many of the table's keys are held at once, 8 bytes each.
@@ -49,7 +49,7 @@ func (p *Poll) findGone(ctx context.Context, b buckets, fresh, found *spool) err
 		known[b.of(key)]++
 		return nil
 	}
-	err := errors.Join(p.Table.Index.Scan(tally, store.Span{}), fresh.each(func(v *ledger.Version) error { return tally(v.Key, nil) }), server.Wait())
+	err := errors.Join(p.Table.Index.Scan(tally, store.Span{}), fresh.each(func(v *changelog.Version) error { return tally(v.Key, nil) }), server.Wait())
 
 	if _, ranged := b.(rangeBuckets); ranged && lopsided(known, live) {
 		return err
@@ -116,12 +116,12 @@ func (p *Poll) compareKeys(ctx context.Context, b buckets, suspects []int, count
 		if !suspect[b.of(key)] {
 			return nil
 		}
-		return known.add(&ledger.Version{Key: key})
+		return known.add(&changelog.Version{Key: key})
 	}, b.spans(suspects)...)
 	if err := errors.Join(err, server.Wait()); err != nil {
 		return err
 	}
-	return known.each(func(v *ledger.Version) error {
+	return known.each(func(v *changelog.Version) error {
 		if _, ok := slices.BinarySearch(live, xxh3.Hash(v.Key)); ok {
 			return nil
 		}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"pgwake/event"
-	"pgwake/internal/ledger"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/changelog"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // Dump logs every row as a snapshot, for one sink. The index must be level
@@ -15,7 +15,7 @@ import (
 func (p *Poll) Dump(ctx context.Context) error { return p.dump(ctx, "") }
 
 func (p *Poll) dump(ctx context.Context, where string) error {
-	return p.scan(ctx, where, "", func(v *ledger.Version, _ bool) error {
+	return p.scan(ctx, where, "", func(v *changelog.Version, _ bool) error {
 		p.Table.Log(&event.Record{Op: event.Snapshot, After: v.Row, Origin: p.Origin})
 		return p.Table.Checkpoint()
 	})
@@ -54,7 +54,7 @@ func (p *Poll) DumpKeys(ctx context.Context, keys [][]string) error {
 // Load puts the rows into the index and logs nothing.
 func (p *Poll) Load(ctx context.Context) error {
 	p.Silent = true
-	return p.scan(ctx, "", "", func(v *ledger.Version, _ bool) error { return p.put(v) })
+	return p.scan(ctx, "", "", func(v *changelog.Version, _ bool) error { return p.put(v) })
 }
 
 // Try returns the server's objection to a condition on the rows, if it has one.

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"pgwake/internal/ledger"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/changelog"
+	"github.com/pgwake/pgwake/store"
 )
 
 // rowHash is the index key of a row in a table without a key.
@@ -45,11 +45,11 @@ func (p *Poll) compareKeyless(ctx context.Context) error {
 	var index errgroup.Group
 	index.Go(func() error {
 		return p.Table.Index.Scan(func(key, entry []byte) error {
-			return known.add(&ledger.Version{Key: key, Hash: ledger.Entry(entry).Twins()})
+			return known.add(&changelog.Version{Key: key, Hash: changelog.Entry(entry).Twins()})
 		}, store.Span{})
 	})
-	err := p.scan(ctx, "", cmp.Or(p.recent(), "true"), func(v *ledger.Version, recent bool) error {
-		if err := hashes.add(&ledger.Version{Key: v.Key}); err != nil || !recent {
+	err := p.scan(ctx, "", cmp.Or(p.recent(), "true"), func(v *changelog.Version, recent bool) error {
+		if err := hashes.add(&changelog.Version{Key: v.Key}); err != nil || !recent {
 			return err
 		}
 		return candidates.add(v)
@@ -75,7 +75,7 @@ func (p *Poll) compareKeyless(ctx context.Context) error {
 func (p *Poll) appendOnly(ctx context.Context) (done bool, err error) {
 	fresh, certain := spool{dir: p.SpoolDir}, true
 	defer fresh.close()
-	rows, err := p.scanAndCount(ctx, p.recent(), "", func(v *ledger.Version, _ bool) error {
+	rows, err := p.scanAndCount(ctx, p.recent(), "", func(v *changelog.Version, _ bool) error {
 		was, err := p.Table.Lookup(v.Key)
 		if certain = certain && was == nil; err != nil || !certain {
 			return err
@@ -90,7 +90,7 @@ func (p *Poll) appendOnly(ctx context.Context) (done bool, err error) {
 
 func (p *Poll) compareSpan(span store.Span, known, hashes, candidates *spool) error {
 	var live []rowHash
-	err := hashes.each(func(v *ledger.Version) error {
+	err := hashes.each(func(v *changelog.Version) error {
 		if span.Holds(v.Key) {
 			live = append(live, hashOf(v.Key))
 		}
@@ -101,7 +101,7 @@ func (p *Poll) compareSpan(span store.Span, known, hashes, candidates *spool) er
 	}
 	slices.SortFunc(live, rowHash.compare)
 	rest := live
-	err = known.each(func(v *ledger.Version) (err error) {
+	err = known.each(func(v *changelog.Version) (err error) {
 		if !span.Holds(v.Key) {
 			return nil
 		}
@@ -119,7 +119,7 @@ func (p *Poll) compareSpan(span store.Span, known, hashes, candidates *spool) er
 	if err != nil {
 		return err
 	}
-	return candidates.each(func(v *ledger.Version) error {
+	return candidates.each(func(v *changelog.Version) error {
 		if !span.Holds(v.Key) {
 			return nil
 		}

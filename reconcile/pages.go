@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"pgwake/internal/ledger"
+	"github.com/pgwake/pgwake/changelog"
 )
 
 // Pages is a range of each leaf's pages. A large table is read range by range,
@@ -26,7 +26,7 @@ func (p *Poll) settledIn(pages Pages) string {
 // Copy logs the settled rows in a range. again says that some may be in the
 // index already, which only a table with a key can tell.
 func (p *Poll) Copy(ctx context.Context, pages Pages, again bool) error {
-	return p.scan(ctx, p.settledIn(pages), "", func(v *ledger.Version, _ bool) error {
+	return p.scan(ctx, p.settledIn(pages), "", func(v *changelog.Version, _ bool) error {
 		if again {
 			if was, err := p.Table.Lookup(v.Key); err != nil || was != nil {
 				return err
@@ -40,7 +40,7 @@ func (p *Poll) Copy(ctx context.Context, pages Pages, again bool) error {
 // and logs again those that Resend selects.
 func (p *Poll) Check(ctx context.Context, pages Pages) (same bool, err error) {
 	same = true
-	err = p.scan(ctx, p.settledIn(pages), p.Resend, func(v *ledger.Version, resend bool) error {
+	err = p.scan(ctx, p.settledIn(pages), p.Resend, func(v *changelog.Version, resend bool) error {
 		was, err := p.Table.Lookup(v.Key)
 		if err != nil || !p.Table.Holds(was, v) {
 			same = false

@@ -8,9 +8,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/event"
-	"pgwake/internal/ledger"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/changelog"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // Poll is one look at one table.
@@ -18,7 +18,7 @@ type Poll struct {
 	// Conn is in a pg.Read transaction that has locked the table.
 	Conn   *pgx.Conn
 	Source Source
-	Table  *ledger.Table
+	Table  *changelog.Table
 	Origin event.Origin
 	// SpoolDir takes temporary files.
 	SpoolDir string
@@ -40,7 +40,7 @@ type Poll struct {
 	// Found is called, if set, before the first difference is logged.
 	Found func() error
 
-	version ledger.Version
+	version changelog.Version
 	misfit  bool
 }
 
@@ -59,7 +59,7 @@ func (p *Poll) Run(ctx context.Context) error {
 	}
 	if p.Table.Index.Rows == 0 {
 		p.Since = 0
-		return p.scan(ctx, "", "", func(v *ledger.Version, _ bool) error { return p.putUnseen(v) })
+		return p.scan(ctx, "", "", func(v *changelog.Version, _ bool) error { return p.putUnseen(v) })
 	}
 	if p.Still && p.Since != 0 {
 		return nil
@@ -98,7 +98,7 @@ func (p *Poll) pipeline(ctx context.Context, queries ...pg.Query) error {
 	return err
 }
 
-type visitor func(v *ledger.Version, flagged bool) error
+type visitor func(v *changelog.Version, flagged bool) error
 
 func (p *Poll) scanQuery(where, flag string, each visitor) pg.Query {
 	list, width := p.Source.Columns, len(p.Source.Columns)
@@ -132,13 +132,13 @@ func (p *Poll) compareKeyed(ctx context.Context) error {
 	changed, fresh := spool{dir: p.SpoolDir}, spool{dir: p.SpoolDir}
 	defer changed.close()
 	defer fresh.close()
-	rows, err := p.scanAndCount(ctx, where, flag, func(v *ledger.Version, flagged bool) error {
+	rows, err := p.scanAndCount(ctx, where, flag, func(v *changelog.Version, flagged bool) error {
 		was, err := t.Lookup(v.Key)
 		switch {
 		case err != nil:
 			return err
 		case was == nil:
-			return errors.Join(fresh.add(&ledger.Version{Key: v.Key}), changed.add(v))
+			return errors.Join(fresh.add(&changelog.Version{Key: v.Key}), changed.add(v))
 		case p.Rehash && !flagged:
 			t.Record(v, was)
 			return t.Checkpoint()
@@ -161,7 +161,7 @@ func (p *Poll) compareKeyed(ctx context.Context) error {
 }
 
 // confirm handles a row that the index holds as it is.
-func (p *Poll) confirm(v *ledger.Version, was ledger.Entry, resend bool) error {
+func (p *Poll) confirm(v *changelog.Version, was changelog.Entry, resend bool) error {
 	switch {
 	case resend:
 		p.Table.Add(event.Snapshot, v, was, p.Origin)
@@ -182,7 +182,7 @@ func (p *Poll) found() error {
 }
 
 // put logs a row that is new or has changed.
-func (p *Poll) put(v *ledger.Version) error {
+func (p *Poll) put(v *changelog.Version) error {
 	was, err := p.Table.Lookup(v.Key)
 	if err != nil {
 		return err
@@ -191,14 +191,14 @@ func (p *Poll) put(v *ledger.Version) error {
 }
 
 // putUnseen is put for a row that was not read before. Only a twin can be in the index.
-func (p *Poll) putUnseen(v *ledger.Version) error {
+func (p *Poll) putUnseen(v *changelog.Version) error {
 	if p.Table.Keyless() {
 		return p.put(v)
 	}
 	return p.putOver(v, nil)
 }
 
-func (p *Poll) putOver(v *ledger.Version, was ledger.Entry) error {
+func (p *Poll) putOver(v *changelog.Version, was changelog.Entry) error {
 	if err := p.found(); err != nil {
 		return err
 	}
@@ -218,7 +218,7 @@ func (p *Poll) putOver(v *ledger.Version, was ledger.Entry) error {
 }
 
 // remove logs that a live key, or one twin, is gone.
-func (p *Poll) remove(v *ledger.Version) error {
+func (p *Poll) remove(v *changelog.Version) error {
 	if err := p.found(); err != nil {
 		return err
 	}

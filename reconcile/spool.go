@@ -9,8 +9,8 @@ import (
 	"os"
 	"slices"
 
-	"pgwake/internal/ledger"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/changelog"
+	"github.com/pgwake/pgwake/store"
 )
 
 // spoolMemory is how much a spool holds before it moves to a file.
@@ -25,7 +25,7 @@ type spool struct {
 	written int64
 }
 
-func (s *spool) add(v *ledger.Version) error {
+func (s *spool) add(v *changelog.Version) error {
 	s.count++
 	s.memory = binary.LittleEndian.AppendUint64(s.memory, v.Hash)
 	s.memory = binary.LittleEndian.AppendUint32(s.memory, uint32(len(v.Key)))
@@ -53,14 +53,14 @@ func (s *spool) spill() (err error) {
 }
 
 // each calls visit with every version, which it borrows.
-func (s *spool) each(visit func(*ledger.Version) error) error {
+func (s *spool) each(visit func(*changelog.Version) error) error {
 	var r io.Reader = bytes.NewReader(s.memory)
 	if s.file != nil {
 		r = io.MultiReader(bufio.NewReaderSize(io.NewSectionReader(s.file, 0, s.written), 1<<20), r)
 	}
 	var head [16]byte
 	var body []byte
-	var v ledger.Version
+	var v changelog.Version
 	for range s.count {
 		_, headErr := io.ReadFull(r, head[:])
 		keySize := int(binary.LittleEndian.Uint32(head[8:]))

@@ -7,10 +7,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/internal/pgtest"
-	"pgwake/internal/sinktest"
-	"pgwake/sinks"
-	"pgwake/sinks/registry"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/registry"
+	"github.com/pgwake/pgwake/tests/pgtest"
+	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

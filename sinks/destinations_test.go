@@ -19,8 +19,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"pgwake/internal/pgtest"
-	"pgwake/internal/sinktest"
+	"github.com/pgwake/pgwake/tests/pgtest"
+	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
 // destination is where a sink under test delivers.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"pgwake/internal/parse"
+	"github.com/pgwake/pgwake/internal/parse"
 )
 
 // commonOptions are read by the registry before a sink sees its Spec. They

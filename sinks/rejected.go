@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // maxKeyText keeps a log line about a row to one readable line.

@@ -3,7 +3,7 @@ package sinks
 import (
 	"encoding/binary"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // AppendRowKey appends bytes that are equal for two events of the same row of

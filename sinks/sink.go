@@ -10,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"go.uber.org/zap"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/event"
 )
 
 // Sink delivers events.
@@ -53,7 +53,7 @@ type Env struct {
 	// Database is the source database's name.
 	Database string
 	// Origin says which database the stream reads now. If it is nil, Source is asked.
-	Origin func() pg.Origin
+	Origin func() catalog.Origin
 	// Rules is nil outside a stream.
 	Rules Rules
 	// Sinks are the IDs of the stream's sinks.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 func TestParseSpec(t *testing.T) {

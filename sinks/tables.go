@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"pgwake/event"
-	"pgwake/internal/catalog"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/event"
 )
 
 // TableChoice is the tables of a stream that one sink takes. The zero value takes all.

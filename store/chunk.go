@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // header precedes a chunk's records in Pebble, or stands for its file.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // commit is what becomes durable in one step.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // ErrTrimmed says that the events after a reader's place are no longer kept.

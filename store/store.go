@@ -15,7 +15,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // Format is the version of everything in the state folder.

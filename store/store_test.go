@@ -22,7 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 var testShape = &event.Shape{ID: 1, Table: 1, Name: "t"}

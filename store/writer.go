@@ -6,7 +6,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // Writer gathers one commit after another. A store has one at a time. After an

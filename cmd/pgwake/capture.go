@@ -13,12 +13,12 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/term"
 
-	"pgwake/internal/config"
-	"pgwake/internal/control"
-	"pgwake/internal/engine"
-	"pgwake/internal/status"
-	"pgwake/internal/web"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/control"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/web"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/status"
 )
 
 const captureGroups = config.Choosing | config.Method | config.Delivery | config.Capture
@@ -57,7 +57,7 @@ func (a *app) syncOnce(ctx context.Context) error {
 	owner, err := control.Hold(ctx, options, nil)
 	if err != nil {
 		unopened := web.NewMonitor(web.Subject{State: func() status.Stream { return status.Stream{Name: options.Name} }})
-		a.announce(ctx, unopened, engine.Summary{}, err)
+		a.announce(ctx, unopened, pgwake.Summary{}, err)
 		return err
 	}
 	// The metrics outlast this process, so they describe a stream that has stopped.
@@ -128,7 +128,7 @@ func (a *app) follow(ctx context.Context, owner *control.Owner, monitor *web.Mon
 	if c.Schedule == nil {
 		return owner.Engine.Run(ctx)
 	}
-	err := owner.Engine.RunScheduled(ctx, c.Schedule, func(summary engine.Summary, err error) {
+	err := owner.Engine.RunScheduled(ctx, c.Schedule, func(summary pgwake.Summary, err error) {
 		switch {
 		case ctx.Err() != nil:
 			return
@@ -144,7 +144,7 @@ func (a *app) follow(ctx context.Context, owner *control.Owner, monitor *web.Mon
 		a.announce(ctx, monitor, summary, err)
 	})
 	if err != nil {
-		a.announce(ctx, monitor, engine.Summary{}, err)
+		a.announce(ctx, monitor, pgwake.Summary{}, err)
 	}
 	return err
 }
@@ -196,7 +196,7 @@ func (a *app) progress(owner *control.Owner) task {
 	return func(ctx context.Context) { a.showProgress(ctx, owner.State, bar) }
 }
 
-func (a *app) summarize(s engine.Summary) {
+func (a *app) summarize(s pgwake.Summary) {
 	if a.config.LogFormat == "json" {
 		a.log.Info("synced", zap.String("mode", string(s.Mode)), zap.Uint64("copied", s.Copied), zap.Uint64("inserted", s.Inserted),
 			zap.Uint64("updated", s.Updated), zap.Uint64("deleted", s.Deleted), zap.Uint64("truncated", s.Truncated), zap.Duration("seconds", s.Took))
@@ -214,7 +214,7 @@ func (a *app) summarize(s engine.Summary) {
 
 // announce tells monitoring how a run ended. Failing to do so does not fail the
 // run: monitoring notices the silence.
-func (a *app) announce(ctx context.Context, monitor *web.Monitor, summary engine.Summary, failure error) {
+func (a *app) announce(ctx context.Context, monitor *web.Monitor, summary pgwake.Summary, failure error) {
 	monitor.Record(web.Outcome{At: time.Now(), Took: summary.Took, Failed: failure != nil})
 	if path := a.config.MetricsFile; path != "" {
 		if err := monitor.WriteMetrics(path); err != nil {

@@ -16,9 +16,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/pgtest"
-	"pgwake/internal/status"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/status"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 var threeOrders = []string{"snapshot 1", "snapshot 2", "snapshot 3"}

@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgwake/detect"
-	"pgwake/event"
-	"pgwake/internal/catalog"
-	"pgwake/internal/config"
-	"pgwake/internal/engine"
-	"pgwake/internal/web"
+	"github.com/pgwake/pgwake"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/web"
+	"github.com/pgwake/pgwake/detect"
+	"github.com/pgwake/pgwake/event"
 )
 
 func (a *app) detect() *cobra.Command {
@@ -39,7 +39,7 @@ fix for this provider. It leaves nothing behind, on the source or on disk.`,
 			return printJSON(report)
 		case *asSQL:
 			mode := a.config.Mode
-			if mode == "" || mode == engine.Auto {
+			if mode == "" || mode == pgwake.Auto {
 				mode = event.Logical
 			}
 			_, err := fmt.Print(report.SQL(mode))
@@ -65,7 +65,7 @@ func (a *app) examine(ctx context.Context, name string) (*detect.Report, []*cata
 	if err != nil {
 		return nil, nil, err
 	}
-	request := detect.Request{Source: a.config.Source, Name: cmp.Or(name, engine.DefaultName), Plugin: a.config.Plugin, Excluded: map[uint32][]int16{}}
+	request := detect.Request{Source: a.config.Source, Name: cmp.Or(name, pgwake.DefaultName), Plugin: a.config.Plugin, Excluded: map[uint32][]int16{}}
 	for _, choice := range resolution.Choices {
 		request.Tables = append(request.Tables, choice.Table)
 		request.Excluded[choice.OID] = choice.Hidden()

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgwake/internal/config"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 const listedTables = 20

@@ -12,8 +12,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"pgwake/internal/config"
-	"pgwake/internal/status"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
+	"github.com/pgwake/pgwake/status"
 )
 
 // version is set by the release build.

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgwake/internal/config"
-	"pgwake/internal/control"
-	"pgwake/internal/engine"
-	"pgwake/internal/pg"
-	"pgwake/internal/status"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/control"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/status"
 )
 
 // attach runs do on the existing stream, running or stopped. Only a stopped one
@@ -28,7 +28,7 @@ func (a *app) attach(ctx context.Context, specs []sinks.Spec, do func(control.St
 	return withStream(ctx, options, do)
 }
 
-func withStream(ctx context.Context, options engine.Options, do func(control.Stream) error) error {
+func withStream(ctx context.Context, options pgwake.Options, do func(control.Stream) error) error {
 	stream, err := control.Attach(ctx, options)
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ repeated, and what the old mode installed is removed. --to auto unpins.`,
 		if err := a.attach(ctx, a.config.Sinks, func(stream control.Stream) error { return stream.Migrate(ctx, mode) }); err != nil {
 			return err
 		}
-		if mode == engine.Auto {
+		if mode == pgwake.Auto {
 			a.log.Info("the stream now picks its own mode")
 		} else {
 			a.log.Info(fmt.Sprintf("the stream is pinned to %s mode", mode))
@@ -161,7 +161,7 @@ the stream's --name.`,
 		if !*yes && !a.confirm(ctx, fmt.Sprintf("Remove this stream's slot, publication, triggers and queue from %s?", source)) {
 			return errors.New("nothing was removed; answer y, or give --yes")
 		}
-		removed, err := engine.Teardown(ctx, options)
+		removed, err := pgwake.Teardown(ctx, options)
 		for _, object := range removed {
 			fmt.Println("removed", status.Printable(object))
 		}

@@ -7,19 +7,19 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/internal/engine"
-	"pgwake/internal/pg"
-	"pgwake/sinks"
-	"pgwake/sinks/registry"
+	"github.com/pgwake/pgwake"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/registry"
 )
 
 var stdoutSpec = sinks.Spec{URL: "stdout"}
 
 // options returns the engine's options for a command that keeps the stream's
 // own mode and choice of tables, and delivers to specs.
-func (a *app) options(specs []sinks.Spec) (engine.Options, error) {
+func (a *app) options(specs []sinks.Spec) (pgwake.Options, error) {
 	c := a.config
-	options := engine.Options{
+	options := pgwake.Options{
 		Source: c.Source, StateDir: c.State, Name: c.Name, MaskKey: c.MaskKey,
 		NoSnapshot: c.NoSnapshot, Interval: c.Interval,
 		FailOnGap: c.OnGap == "fail", AcceptNewSource: c.AcceptNewSource, AcceptWider: c.AcceptWider, Reset: c.Reset,
@@ -62,9 +62,9 @@ func (a *app) captureSinks() []sinks.Spec {
 }
 
 // captureOptions returns the options of a sync or run, which say what the stream is.
-func (a *app) captureOptions() (engine.Options, error) {
+func (a *app) captureOptions() (pgwake.Options, error) {
 	if len(a.config.Selection.Hash) > 0 && a.config.MaskKey == "" {
-		return engine.Options{}, usagef("--hash needs a key: set PGWAKE_MASK_KEY to a long random text, and keep it")
+		return pgwake.Options{}, usagef("--hash needs a key: set PGWAKE_MASK_KEY to a long random text, and keep it")
 	}
 	options, err := a.options(a.captureSinks())
 	options.Mode, options.Selection = a.config.Mode, &a.config.Selection
@@ -72,9 +72,9 @@ func (a *app) captureOptions() (engine.Options, error) {
 }
 
 // existingOptions returns the options of a command that makes no stream.
-func (a *app) existingOptions(specs []sinks.Spec) (engine.Options, error) {
+func (a *app) existingOptions(specs []sinks.Spec) (pgwake.Options, error) {
 	options, err := a.options(specs)
-	if err == nil && !engine.Exists(options.StateDir) {
+	if err == nil && !pgwake.Exists(options.StateDir) {
 		err = fmt.Errorf("there is no stream in %s; give its folder with --state, or start one with `pgwake sync` or `pgwake run`", options.StateDir)
 	}
 	return options, err

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/internal/engine"
-	"pgwake/internal/status"
+	"github.com/pgwake/pgwake"
+	"github.com/pgwake/pgwake/status"
 )
 
 func TestCopyMeter(t *testing.T) {
@@ -61,5 +61,5 @@ func TestParseFrom(t *testing.T) {
 	}
 	request, err := parseFrom("2027", noon)
 	require.NoError(t, err)
-	require.Equal(t, engine.ReplayRequest{From: 2027}, request)
+	require.Equal(t, pgwake.ReplayRequest{From: 2027}, request)
 }

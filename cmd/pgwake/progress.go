@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"pgwake/internal/status"
+	"github.com/pgwake/pgwake/status"
 )
 
 const (

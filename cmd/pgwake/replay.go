@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgwake/internal/config"
-	"pgwake/internal/control"
-	"pgwake/internal/engine"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/control"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 func (a *app) replay() *cobra.Command {
@@ -49,19 +49,19 @@ to one sink, with their original ids. The stream may be running or stopped.`,
 	})
 }
 
-func parseFrom(text string, now time.Time) (engine.ReplayRequest, error) {
+func parseFrom(text string, now time.Time) (pgwake.ReplayRequest, error) {
 	if seq, err := strconv.ParseUint(text, 10, 64); err == nil {
-		return engine.ReplayRequest{From: seq}, nil
+		return pgwake.ReplayRequest{From: seq}, nil
 	}
 	if age, err := config.ParseDuration(text); err == nil {
-		return engine.ReplayRequest{Since: now.Add(-age)}, nil
+		return pgwake.ReplayRequest{Since: now.Add(-age)}, nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if since, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-			return engine.ReplayRequest{Since: since}, nil
+			return pgwake.ReplayRequest{Since: since}, nil
 		}
 	}
-	return engine.ReplayRequest{}, usagef("replay needs --from: a seq such as 1200, a time such as 2027-01-02T06:00:00Z, or an age such as 2h")
+	return pgwake.ReplayRequest{}, usagef("replay needs --from: a seq such as 1200, a time such as 2027-01-02T06:00:00Z, or an age such as 2h")
 }
 
 func (a *app) replaySink(picks []string) (spec sinks.Spec, err error) {

@@ -19,8 +19,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/internal/pgtest"
-	"pgwake/internal/status"
+	"github.com/pgwake/pgwake/status"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 const patience = time.Minute

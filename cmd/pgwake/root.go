@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
-	"pgwake/internal/config"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
 )
 
 // app is what every command works with.

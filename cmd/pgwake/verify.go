@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgwake/internal/config"
-	"pgwake/internal/control"
-	"pgwake/internal/engine"
-	"pgwake/reconcile/verify"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/control"
+	"github.com/pgwake/pgwake/reconcile/verify"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 func (a *app) verify() *cobra.Command {
@@ -37,7 +37,7 @@ from the sink, and counts the changes since the last sync as differences.`,
 			return err
 		}
 		var found *verify.Report
-		if engine.Exists(options.StateDir) {
+		if pgwake.Exists(options.StateDir) {
 			err = withStream(ctx, options, func(stream control.Stream) (err error) {
 				found, err = compare(ctx, stream, sinkID, *repair)
 				return err
@@ -79,7 +79,7 @@ func compare(ctx context.Context, stream control.Stream, sinkID string, repair b
 
 // verifyOptions returns options with the Postgres sinks alone, so that no events
 // mix with the report, and the id of the one that was picked, if one was.
-func (a *app) verifyOptions(picks []string) (options engine.Options, sinkID string, err error) {
+func (a *app) verifyOptions(picks []string) (options pgwake.Options, sinkID string, err error) {
 	specs := a.config.Sinks
 	if len(picks) > 0 {
 		specs = nil
@@ -108,7 +108,7 @@ func (a *app) verifyOptions(picks []string) (options engine.Options, sinkID stri
 	return options, sinkID, nil
 }
 
-func (a *app) verifyStateless(ctx context.Context, options engine.Options, repair bool) (*verify.Report, error) {
+func (a *app) verifyStateless(ctx context.Context, options pgwake.Options, repair bool) (*verify.Report, error) {
 	switch {
 	case len(options.Sinks) != 1:
 		return nil, fmt.Errorf("there is no stream in %s; give its folder with --state, or one --sink postgres://…", options.StateDir)
@@ -119,7 +119,7 @@ func (a *app) verifyStateless(ctx context.Context, options engine.Options, repai
 		options.Selection = &a.config.Selection
 	}
 	a.log.Info("without a state folder the replica is only read, so changes since its last sync count as differences")
-	return engine.VerifyStateless(ctx, options, options.Sinks[0])
+	return pgwake.VerifyStateless(ctx, options, options.Sinks[0])
 }
 
 // isName reports whether text could be a sink's name, and so holds no password.

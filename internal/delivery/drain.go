@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"pgwake/internal/await"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/internal/await"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // ErrClosedPipe says that the reader of standard output has gone, as `head`

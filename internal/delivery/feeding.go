@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"pgwake/event"
-	"pgwake/sinks"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/store"
 )
 
 // feeding is a pump while its sink is open.

@@ -15,8 +15,8 @@ import (
 	"github.com/zeebo/xxh3"
 	"go.uber.org/zap"
 
-	"pgwake/sinks"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/store"
 )
 
 // Config is what a Hub is given once.

@@ -4,8 +4,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"pgwake/event"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/store"
 )
 
 // place is what is stored of a sink.

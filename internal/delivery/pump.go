@@ -9,10 +9,10 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
 
-	"pgwake/event"
-	"pgwake/internal/await"
-	"pgwake/sinks"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/await"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/store"
 )
 
 // pump feeds one sink. The Hub's lock guards its fields.

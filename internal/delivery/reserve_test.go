@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
-	"pgwake/event"
-	"pgwake/sinks"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/store"
 )
 
 // A stream may be killed after it adopts a replica, before it has logged anything.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"maps"
 
-	"pgwake/event"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/store"
 )
 
 // roster is the tables that a sink may hold rows of, by the names under which it

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"pgwake/event"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/store"
 )
 
 // Seed is one sink's need of one table's rows.

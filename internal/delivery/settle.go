@@ -8,10 +8,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"pgwake/event"
-	"pgwake/internal/await"
-	"pgwake/sinks"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/await"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/store"
 )
 
 // cursor is what an open sink says of how far it has got.

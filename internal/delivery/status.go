@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"pgwake/internal/status"
+	"github.com/pgwake/pgwake/status"
 )
 
 // Status describes every sink. tables are the IDs of the live tables.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"pgwake/event"
-	"pgwake/internal/await"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/await"
 )
 
 // settlingGrace is how long sinks without a cursor wait, at a start, to hear from those with one.

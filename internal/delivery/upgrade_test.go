@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
-	"pgwake/event"
-	"pgwake/internal/sinktest"
-	"pgwake/sinks"
-	"pgwake/store"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/store"
+	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
 func TestAPlaceOfFormat2(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/internal/geo"
+	"github.com/pgwake/pgwake/internal/geo"
 )
 
 func TestBigEndianWithZAndM(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/internal/jsontext"
 )
 
 var markedByte = regexp.MustCompile("\ufdd0[\u0080-\u00ff]")

@@ -118,10 +118,11 @@ func Describe(connString string) string {
 	if err != nil {
 		return "an invalid connection string"
 	}
-	return describe(config)
+	return Address(config)
 }
 
-func describe(config *pgx.ConnConfig) string {
+// Address is Describe for a parsed source.
+func Address(config *pgx.ConnConfig) string {
 	return net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + cmp.Or(config.Database, config.User)
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"pgwake/internal/pg"
-	"pgwake/internal/pgtest"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

@@ -82,5 +82,5 @@ func explain(config *pgx.ConnConfig, err error) error {
 			fix = "try again once the server takes connections"
 		}
 	}
-	return &ConnectError{fmt.Sprintf("cannot connect to %s as %s: %s; %s", describe(config), config.User, cause, fix), err}
+	return &ConnectError{fmt.Sprintf("cannot connect to %s as %s: %s; %s", Address(config), config.User, cause, fix), err}
 }

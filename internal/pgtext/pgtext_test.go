@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/internal/pgtext"
+	"github.com/pgwake/pgwake/internal/pgtext"
 )
 
 func show(value []byte) string {

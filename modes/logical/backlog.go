@@ -7,9 +7,9 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"pgwake/internal/await"
-	"pgwake/internal/pg"
-	"pgwake/modes"
+	"github.com/pgwake/pgwake/internal/await"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/modes"
 )
 
 // readBacklog reads up to the cut through the slot's SQL function. done is

@@ -9,13 +9,14 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"pgwake/internal/pg"
-	"pgwake/modes"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/modes"
 )
 
 // Config says which slot to use, and how.
 type Config struct {
-	Names  pg.Names
+	Names  catalog.Names
 	Plugin string
 	// Temporary makes a slot that ends with the feed.
 	Temporary bool

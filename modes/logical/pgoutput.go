@@ -7,9 +7,9 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
-	"pgwake/modes"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/modes"
 )
 
 var errShortMessage = errors.New("the output plugin sent a message that is not in pgoutput's protocol; check --plugin")

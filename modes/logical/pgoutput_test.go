@@ -6,11 +6,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/catalog"
-	"pgwake/internal/pg"
-	"pgwake/internal/pgtest"
-	"pgwake/modes"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/modes"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -65,8 +65,8 @@ func TestEachChangeIsPassedOnceWhereverAReadStops(t *testing.T) {
 			xids = append(xids, uint64(f.xid))
 		}
 	}
-	first := modes.Cut{Snapshot: pg.Snapshot{Xmin: xids[1], Xmax: xids[2] + 1, Running: xids[1:2]}, LSN: all, Exact: true}
-	second := modes.Cut{Snapshot: pg.Snapshot{Xmin: xids[2] + 1, Xmax: xids[2] + 1}, LSN: all, Exact: true}
+	first := modes.Cut{Snapshot: modes.Snapshot{Xmin: xids[1], Xmax: xids[2] + 1, Running: xids[1:2]}, LSN: all, Exact: true}
+	second := modes.Cut{Snapshot: modes.Snapshot{Xmin: xids[2] + 1, Xmax: xids[2] + 1}, LSN: all, Exact: true}
 
 	for stop := range messages {
 		var got transcript

@@ -9,9 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/internal/catalog"
-	"pgwake/internal/pg"
-	"pgwake/modes"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/modes"
 )
 
 // publishesAll is true of a publication p that publishes every change as it was made.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"math"
 
-	"pgwake/event"
-	"pgwake/modes"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/modes"
 )
 
 // decoder reads an output plugin's messages.

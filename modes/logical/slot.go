@@ -12,8 +12,9 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/internal/pg"
-	"pgwake/modes"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/modes"
 )
 
 // slot is a row of pg_replication_slots.
@@ -33,7 +34,7 @@ type slot struct {
 // EndSQL is where the server's WAL ends, as a number.
 const EndSQL = "(case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_insert_lsn() end - '0/0')::int8"
 
-func readSlot(ctx context.Context, conn *pgx.Conn, names pg.Names) (*slot, error) {
+func readSlot(ctx context.Context, conn *pgx.Conn, names catalog.Names) (*slot, error) {
 	// Later versions add columns, which are read by way of JSON.
 	rows, _ := conn.Query(ctx, `select s.plugin, s.temporary,
 			coalesce(s.wal_status = 'lost' or (to_jsonb(s) ->> 'conflicting')::bool or to_jsonb(s) ->> 'invalidation_reason' is not null, false),
@@ -52,7 +53,7 @@ func readSlot(ctx context.Context, conn *pgx.Conn, names pg.Names) (*slot, error
 
 // Retained returns how many bytes of WAL a slot keeps on the source.
 func Retained(ctx context.Context, conn *pgx.Conn, name string) (int64, error) {
-	s, err := readSlot(ctx, conn, pg.Names{Slot: name})
+	s, err := readSlot(ctx, conn, catalog.Names{Slot: name})
 	if s == nil || s.Restart == 0 {
 		return 0, err
 	}
@@ -60,7 +61,7 @@ func Retained(ctx context.Context, conn *pgx.Conn, name string) (int64, error) {
 }
 
 // Exists reports whether the source has this stream's slot.
-func Exists(ctx context.Context, conn *pgx.Conn, names pg.Names) (bool, error) {
+func Exists(ctx context.Context, conn *pgx.Conn, names catalog.Names) (bool, error) {
 	s, err := readSlot(ctx, conn, names)
 	return s != nil && !s.Temporary, err
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"pgwake/event"
-	"pgwake/internal/catalog"
-	"pgwake/modes"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/modes"
 )
 
 // Wal2json is the one plugin that is not taken to speak pgoutput's protocol.

@@ -14,8 +14,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"pgwake/internal/await"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/await"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/internal/catalog"
-	"pgwake/internal/pg"
-	"pgwake/modes"
-	"pgwake/sql"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/modes"
+	"github.com/pgwake/pgwake/sql"
 )
 
 // function is a trigger function on the source. Each leaf has its own, since a

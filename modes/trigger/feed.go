@@ -7,9 +7,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/internal/pg"
-	"pgwake/modes"
-	"pgwake/sql"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/modes"
+	"github.com/pgwake/pgwake/sql"
 )
 
 // Feed is a stream's queue and triggers.
@@ -24,7 +25,7 @@ type Feed struct {
 }
 
 // New returns the feed, which takes over conn. ceiling bounds the queue, in bytes.
-func New(conn *pgx.Conn, names pg.Names, ceiling int64) *Feed {
+func New(conn *pgx.Conn, names catalog.Names, ceiling int64) *Feed {
 	return &Feed{conn: conn, schema: names.Schema, ceiling: ceiling, relations: map[uint32]*modes.Relation{}, unclean: 1}
 }
 
@@ -62,7 +63,7 @@ func (f *Feed) state(ctx context.Context) (state queueState, err error) {
 }
 
 // Exists reports whether the source has this stream's queue.
-func Exists(ctx context.Context, conn *pgx.Conn, names pg.Names) (bool, error) {
+func Exists(ctx context.Context, conn *pgx.Conn, names catalog.Names) (bool, error) {
 	return exists(ctx, conn, names.Schema)
 }
 

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
-	"pgwake/internal/pgtext"
-	"pgwake/modes"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/pgtext"
+	"github.com/pgwake/pgwake/modes"
 )
 
 // Read passes on the queued rows of the transactions that are new in cut.
@@ -158,7 +158,7 @@ func (f *Feed) Confirm(ctx context.Context, at modes.Position) error {
 }
 
 // clean empties one table unless it is in use or holds something unread.
-func (f *Feed) clean(ctx context.Context, table int, read pg.Snapshot) (unread bool, err error) {
+func (f *Feed) clean(ctx context.Context, table int, read modes.Snapshot) (unread bool, err error) {
 	queue := fmt.Sprintf("%s.queue_%d", f.schema, table)
 	err = pg.Within(ctx, f.conn, pg.Write, func() error {
 		err := f.conn.QueryRow(ctx, fmt.Sprintf("select exists (select from %s where not pg_visible_in_snapshot(xid, '%s'))", queue, read)).Scan(&unread)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/modes"
+	"github.com/pgwake/pgwake/modes"
 )
 
 // Feed carries nothing.

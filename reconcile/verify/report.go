@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // MaxKeys is the most differing keys that a table's report names. Soon past it,

@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // hashFunction is SQL that turns the text %s into a bigint.

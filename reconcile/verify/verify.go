@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // Sides are the two databases. Neither connection may be in a transaction.

@@ -17,10 +17,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/internal/sinktest"
-	"pgwake/sinks"
-	"pgwake/sinks/file"
-	"pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/file"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
 func longHistory() *sinktest.History { return sinktest.RandomHistory(1, 12_000) }

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // Files are for other programs to read; the umask narrows these.

@@ -1,6 +1,6 @@
 package file
 
-import "pgwake/sinks"
+import "github.com/pgwake/pgwake/sinks"
 
 // Abandon leaves the files as a killed process would.
 func Abandon(s sinks.Sink) { s.(*sink).out.release() }

@@ -14,10 +14,10 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/sinktest"
-	"pgwake/sinks"
-	"pgwake/sinks/file"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/file"
+	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
 func open(t testing.TB, pathAndOptions string) sinks.Sink {

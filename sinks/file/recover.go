@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // attach opens whatever is at the path, and brings it and the journal into step.

@@ -6,9 +6,9 @@ import (
 	"sort"
 	"time"
 
-	"pgwake/event"
-	"pgwake/sinks"
-	"pgwake/sinks/format"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 	"syscall"
 	"time"
 
-	"pgwake/internal/parse"
-	"pgwake/sinks"
-	"pgwake/sinks/format"
-	"pgwake/sinks/stdout"
+	"github.com/pgwake/pgwake/internal/parse"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks/stdout"
 )
 
 type config struct {

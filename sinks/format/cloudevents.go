@@ -5,8 +5,8 @@ import (
 	"strings"
 	"unicode"
 
-	"pgwake/event"
-	"pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/jsontext"
 )
 
 // cloudEvents wraps the native event in CloudEvents 1.0's JSON format.

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"pgwake/event"
-	"pgwake/internal/geo"
-	"pgwake/internal/jsontext"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/geo"
+	"github.com/pgwake/pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // Names lists the formats. The first is the default.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 var millisecondPrecision = regexp.MustCompile(`\([0-3]\)`)

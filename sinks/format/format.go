@@ -4,7 +4,7 @@ package format
 import (
 	"context"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // Encoder renders records in one format. It serves one goroutine.

@@ -11,11 +11,11 @@ import (
 	cloudevents "github.com/cloudevents/sdk-go/v2/event"
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/geo"
-	"pgwake/internal/pgtest"
-	"pgwake/sinks"
-	"pgwake/sinks/format"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/geo"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 // life inserts, updates and deletes a row of a table with the columns id and

@@ -8,11 +8,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/geo"
-	"pgwake/internal/pgtest"
-	"pgwake/sinks"
-	"pgwake/sinks/format"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/geo"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 func newSpatialSource(t *testing.T) *source {

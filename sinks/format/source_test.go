@@ -10,13 +10,13 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/catalog"
-	"pgwake/internal/pg"
-	"pgwake/internal/pgtest"
-	"pgwake/internal/pgtext"
-	"pgwake/sinks"
-	"pgwake/sinks/format"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/pgtext"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

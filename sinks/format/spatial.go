@@ -13,11 +13,11 @@ import (
 
 	"go.uber.org/zap"
 
-	"pgwake/event"
-	"pgwake/internal/geo"
-	"pgwake/internal/geo/postgis"
-	"pgwake/internal/geo/tile"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/geo"
+	"github.com/pgwake/pgwake/internal/geo/postgis"
+	"github.com/pgwake/pgwake/internal/geo/tile"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // eventTileLimit is the most tiles that an event lists for a column at one zoom.

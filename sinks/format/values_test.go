@@ -8,9 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/pgtest"
-	"pgwake/sinks/format"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 // value is a type, an SQL expression, and the JSON that it must give.

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pgwake/event"
-	"pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/jsontext"
 )
 
 // wal2json writes that plugin's format 2, without the messages around a transaction.

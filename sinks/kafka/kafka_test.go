@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"pgwake/event"
-	"pgwake/internal/sinktest"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
 func read(t *testing.T, broker *sinktest.Kafka, topic string) []sinktest.KafkaRecord {

@@ -11,9 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"pgwake/sinks"
-	"pgwake/sinks/format"
-	"pgwake/sinks/internal/remote"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks/internal/remote"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/sinktest"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
 func stored(t *testing.T, server *sinktest.NATS) []sinktest.Event {

@@ -11,10 +11,10 @@ import (
 	"github.com/zeebo/xxh3"
 	"go.uber.org/zap"
 
-	"pgwake/event"
-	"pgwake/sinks"
-	"pgwake/sinks/format"
-	"pgwake/sinks/internal/remote"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks/internal/remote"
 )
 
 const (

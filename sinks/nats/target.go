@@ -12,9 +12,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
-	"pgwake/sinks"
-	"pgwake/sinks/format"
-	"pgwake/sinks/internal/remote"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks/internal/remote"
 )
 
 // duplicateWindow, for a stream made here, outlasts a restart or a short outage.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 const (

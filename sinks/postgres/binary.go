@@ -12,7 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"pgwake/internal/pgtext"
+	"github.com/pgwake/pgwake/internal/pgtext"
 )
 
 // The sink is bound by the one server process that parses its rows, so the commonest

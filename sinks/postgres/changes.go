@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // changes are a table's row events, netted by key. They borrow the batch's rows.

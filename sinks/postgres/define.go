@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // A type that no longer fits is not altered but retired: it is renamed, a new

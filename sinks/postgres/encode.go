@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // arrays turns rows into one array a column, in the binary format, which needs

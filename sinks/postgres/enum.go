@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // An enum's labels are followed by their OIDs, as a name may pass from one

@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // copiedMark starts the comment on an index that the sink made. The source's

@@ -7,8 +7,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 func keyNames(shape *event.Shape) string {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // formatVersion is the version of the tables in install.sql.

@@ -3,8 +3,8 @@ package postgres
 import (
 	"context"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // checkMoney refuses a table with money if the replica would read another amount

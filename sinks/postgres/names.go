@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // occupant is what has a name at the replica.

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"pgwake/internal/pg"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // A replica has a ledger for each copy that it holds, and a sink may touch only
@@ -18,9 +19,9 @@ import (
 // owner is who writes a copy.
 type owner struct {
 	// Name is the stream's --name, and Sink the sink's ID.
-	Name   string    `json:"name"`
-	Sink   string    `json:"sink"`
-	Origin pg.Origin `json:"origin"`
+	Name   string         `json:"name"`
+	Sink   string         `json:"sink"`
+	Origin catalog.Origin `json:"origin"`
 }
 
 // claimant is a sink in search of its ledger.
@@ -41,7 +42,7 @@ func newClaimant(ctx context.Context, opts options, env sinks.Env) (claimant, er
 		return c, err
 	}
 	defer pg.Close(conn)
-	server, err := pg.DescribeServer(ctx, conn)
+	server, err := catalog.DescribeServer(ctx, conn)
 	c.Origin = server.Origin(conn)
 	return c, err
 }

@@ -3,8 +3,8 @@ package postgres
 import (
 	"context"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // createRange lets Postgres name the multirange, unless that name is taken.

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // reshape takes an existing table from its stored shape to the next.

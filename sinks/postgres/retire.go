@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // sharers are those beside this sink who have a stake in a type.

@@ -9,12 +9,12 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/catalog"
-	"pgwake/internal/pg"
-	"pgwake/internal/pgtest"
-	"pgwake/sinks"
-	"pgwake/sinks/postgres"
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/postgres"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -46,7 +46,7 @@ func rigOn(t testing.TB, source, replica *pgtest.DB, setup string) *rig {
 		r.sourceConns++
 		return pg.Connect(ctx, r.source.URL, "test")
 	}}
-	r.env.Origin = func() pg.Origin { return pg.Origin{Identity: r.source.Name} }
+	r.env.Origin = func() catalog.Origin { return catalog.Origin{Identity: r.source.Name} }
 	t.Cleanup(r.close)
 	r.exec(setup)
 	return r

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 func TestChangesAreNettedByKey(t *testing.T) {

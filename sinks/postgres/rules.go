@@ -3,7 +3,7 @@ package postgres
 import (
 	"context"
 
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // withRules runs work that writes to a table that may have the user's

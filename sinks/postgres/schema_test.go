@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 const twoRows = "create table t (id int primary key, a text, b text); insert into t values (1, 'a1', 'b1'), (2, 'a2', 'b2');"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // sequence is one that fills a column.

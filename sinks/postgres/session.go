@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 //go:embed sql

@@ -10,10 +10,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/pgtest"
-	"pgwake/sinks"
-	"pgwake/sinks/postgres"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/postgres"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 func (r *rig) cursor(want uint64, wantOK bool) {

@@ -11,8 +11,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // PostGIS takes a geography only if its SRID is in spatial_ref_sys, and needs a

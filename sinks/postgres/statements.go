@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // statement is SQL that takes a set of rows, as one array for each of the

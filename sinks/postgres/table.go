@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // table is a replica table that the ledger lists.

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // maxName is the longest identifier that Postgres keeps whole, in bytes.

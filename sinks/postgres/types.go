@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // typeCache remembers how the replica spells the source's types.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/pgtest"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 // again announces a table that was dropped and made anew, under its old number.

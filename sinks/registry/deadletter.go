@@ -9,10 +9,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"pgwake/event"
-	"pgwake/internal/jsontext"
-	"pgwake/sinks"
-	"pgwake/sinks/file"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/file"
 )
 
 // deadLetters puts an event that the sink rejects in a file, and goes on. The

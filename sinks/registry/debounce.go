@@ -16,7 +16,7 @@ import (
 	"slices"
 	"time"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // maxWindowBytes closes a window early, at the end of the batch that passes it.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"pgwake/sinks/file"
+	"github.com/pgwake/pgwake/sinks/file"
 )
 
 // maxNotedWindows is far more than a stream sends without storing its cursor.

@@ -3,8 +3,8 @@ package registry
 import (
 	"context"
 
-	"pgwake/event"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // opSet has a bit for each event.Op.

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 var (

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // newLimiter lets a tenth of a second's events go at once.

@@ -7,15 +7,15 @@ import (
 	"os"
 	"slices"
 
-	"pgwake/sinks"
-	"pgwake/sinks/file"
-	"pgwake/sinks/format"
-	"pgwake/sinks/kafka"
-	"pgwake/sinks/nats"
-	"pgwake/sinks/postgres"
-	"pgwake/sinks/stdout"
-	"pgwake/sinks/tiles"
-	"pgwake/sinks/webhook"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/file"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks/kafka"
+	"github.com/pgwake/pgwake/sinks/nats"
+	"github.com/pgwake/pgwake/sinks/postgres"
+	"github.com/pgwake/pgwake/sinks/stdout"
+	"github.com/pgwake/pgwake/sinks/tiles"
+	"github.com/pgwake/pgwake/sinks/webhook"
 )
 
 // Defaults are what a sink has unless its own options say otherwise.

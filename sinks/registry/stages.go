@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // stage is a sink with a Flusher's methods, so that a stage can embed the next

@@ -3,7 +3,7 @@ package registry
 import (
 	"slices"
 
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // tableOptions are the options that choose a sink's tables.

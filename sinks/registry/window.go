@@ -5,8 +5,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"pgwake/event"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"os/signal"
 	"syscall"
 
-	"pgwake/event"
-	"pgwake/sinks"
-	"pgwake/sinks/format"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
 )
 
 // Target returns the sink that writes to out, which it never closes. If the

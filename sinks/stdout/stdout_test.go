@@ -9,11 +9,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/sinktest"
-	"pgwake/sinks"
-	"pgwake/sinks/format"
-	"pgwake/sinks/stdout"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks/stdout"
+	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
 // openPipe returns a sink, the reading end of its pipe, and more than the pipe holds.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"pgwake/internal/geo/tile"
-	"pgwake/sinks/file"
+	"github.com/pgwake/pgwake/internal/geo/tile"
+	"github.com/pgwake/pgwake/sinks/file"
 )
 
 // dirtySet maps each dirty tile to whether all those beneath it are dirty too.

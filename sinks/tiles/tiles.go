@@ -9,12 +9,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"pgwake/event"
-	"pgwake/internal/geo"
-	"pgwake/internal/geo/postgis"
-	"pgwake/internal/geo/tile"
-	"pgwake/sinks"
-	"pgwake/sinks/file"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/geo"
+	"github.com/pgwake/pgwake/internal/geo/postgis"
+	"github.com/pgwake/pgwake/internal/geo/tile"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/file"
 )
 
 // shapeLimit is the most tiles that one change adds at one zoom.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/geo"
-	"pgwake/sinks"
-	"pgwake/sinks/tiles"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/geo"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/tiles"
 )
 
 var places = &event.Shape{Columns: []event.Column{{Name: "geom", Type: &event.Type{Name: "geometry", Extension: "postgis"}}}}

@@ -12,10 +12,10 @@ import (
 	"strconv"
 	"time"
 
-	"pgwake/event"
-	"pgwake/sinks"
-	"pgwake/sinks/format"
-	"pgwake/sinks/internal/remote"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks/internal/remote"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"time"
 	"unicode"
 
-	"pgwake/sinks"
-	"pgwake/sinks/format"
-	"pgwake/sinks/internal/remote"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks/internal/remote"
 )
 
 const headerPrefix = "header."

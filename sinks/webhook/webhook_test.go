@@ -15,9 +15,9 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/sinktest"
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
 func delivered(t *testing.T, hook *sinktest.Webhook) []uint64 {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/rig"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/tests/rig"
 )
 
 // Beside pgbench's own updates and inserts, these delete, bring back and move keys.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/rig"
-	"pgwake/internal/sinktest"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/tests/rig"
+	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
 func answering(status int) sinktest.Answer {

@@ -12,11 +12,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/pgtest"
-	"pgwake/internal/rig"
-	"pgwake/internal/sinktest"
-	"pgwake/internal/status"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/status"
+	"github.com/pgwake/pgwake/tests/pgtest"
+	"github.com/pgwake/pgwake/tests/rig"
+	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

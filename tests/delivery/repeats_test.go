@@ -7,8 +7,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/sinktest"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
 func TestSinksAndReplaysThatShareADestinationAreNoRepeats(t *testing.T) {

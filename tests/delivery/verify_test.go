@@ -8,9 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/internal/pgtest"
-	"pgwake/internal/rig"
-	"pgwake/reconcile/verify"
+	"github.com/pgwake/pgwake/reconcile/verify"
+	"github.com/pgwake/pgwake/tests/pgtest"
+	"github.com/pgwake/pgwake/tests/rig"
 )
 
 // keepWriting runs a statement again and again, until the test ends.

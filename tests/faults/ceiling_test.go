@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/rig"
-	"pgwake/internal/status"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/status"
+	"github.com/pgwake/pgwake/tests/rig"
 )
 
 func TestSlotIsLetGoPastTheWALCeiling(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/pgtest"
-	"pgwake/internal/rig"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/tests/pgtest"
+	"github.com/pgwake/pgwake/tests/rig"
 )
 
 func TestSilentConnectionIsReplaced(t *testing.T) {

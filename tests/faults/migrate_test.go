@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/rig"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/tests/rig"
 )
 
 // tour passes through all six moves.

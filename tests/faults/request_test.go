@@ -3,7 +3,7 @@ package faults_test
 import (
 	"testing"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 func TestMigrateOutlastsALostConnection(t *testing.T) {

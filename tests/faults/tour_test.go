@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 // script is pgbench's own transaction on fewer accounts, which also come and go.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/internal/pgtest"
-	"pgwake/internal/rig"
+	"github.com/pgwake/pgwake/tests/pgtest"
+	"github.com/pgwake/pgwake/tests/rig"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

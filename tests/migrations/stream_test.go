@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/internal/rig"
+	"github.com/pgwake/pgwake/tests/rig"
 )
 
 // stream is pgwake, stopped or running.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/internal/rig"
+	"github.com/pgwake/pgwake/tests/rig"
 )
 
 // The child comes first, so that its rows reach the replica before their parents.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/internal/rig"
+	"github.com/pgwake/pgwake/tests/rig"
 )
 
 func runs(process *rig.Process) int { return strings.Count(process.Log(), "synced in") }

@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/pgtest"
-	"pgwake/internal/rig"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/tests/pgtest"
+	"github.com/pgwake/pgwake/tests/rig"
 )
 
 // A change is DDL on a table of its own, written @, which starts as plainTable

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 const postgis = "create schema gis; grant usage on schema gis to public; create extension postgis schema gis"

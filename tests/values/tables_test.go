@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/pg"
-	"pgwake/internal/rig"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/tests/rig"
 )
 
 func TestPartitions(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgwake/internal/geo"
-	"pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/geo"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // maxStatement is about how many bytes of geometry one statement carries.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"pgwake/internal/geo"
+	"github.com/pgwake/pgwake/internal/geo"
 )
 
 // scanner finds the tiles under outlines that are on the unit square.

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"pgwake/event"
-	"pgwake/internal/geo"
-	"pgwake/internal/geo/postgis"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/geo"
+	"github.com/pgwake/pgwake/internal/geo/postgis"
 )
 
 // window is how many changes are worked on at once. It bounds memory, and is

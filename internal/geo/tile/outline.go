@@ -3,8 +3,8 @@ package tile
 import (
 	"math"
 
-	"pgwake/event"
-	"pgwake/internal/geo"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/geo"
 )
 
 // outline is a geometry reduced to points, lines and rings.

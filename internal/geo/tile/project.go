@@ -3,7 +3,7 @@ package tile
 import (
 	"math"
 
-	"pgwake/internal/geo"
+	"github.com/pgwake/pgwake/internal/geo"
 )
 
 const (

@@ -11,11 +11,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"pgwake/event"
-	"pgwake/internal/geo"
-	"pgwake/internal/geo/postgis"
-	"pgwake/internal/geo/tile"
-	"pgwake/internal/pgtest"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/geo"
+	"github.com/pgwake/pgwake/internal/geo/postgis"
+	"github.com/pgwake/pgwake/internal/geo/tile"
+	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // Timeout reads how long to wait for the destination to answer.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // Sender returns a tag that differs between a stream's sinks, and for each

@@ -3,9 +3,9 @@ package remote
 import (
 	"errors"
 
-	"pgwake/event"
-	"pgwake/sinks"
-	"pgwake/sinks/format"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
 )
 
 // growAfter is how many sends must succeed before a larger one is tried.

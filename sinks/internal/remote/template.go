@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"pgwake/event"
+	"github.com/pgwake/pgwake/event"
 )
 
 var validTemplate = regexp.MustCompile(`^(?:[A-Za-z0-9_-]|\{schema\}|\{table\})+(?:\.(?:[A-Za-z0-9_-]|\{schema\}|\{table\})+)*$`)

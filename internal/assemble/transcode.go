@@ -1,0 +1,38 @@
+package assemble
+
+import (
+	"slices"
+
+	"github.com/pgwake/pgwake/modes"
+)
+
+// transcode turns a change's values into UTF-8, and reports whether all have such a form.
+func (a *Applier) transcode(c *modes.Change, b *binding) (ok bool, err error) {
+	for _, values := range [...][][]byte{c.Old, c.New} {
+		for i, value := range values {
+			if i < len(b.places) && slices.Contains(b.unused, b.places[i]) {
+				continue
+			}
+			if values[i], ok, err = a.transcoder.Convert(value); !ok {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+// transcodeNames returns a layout's column names in UTF-8.
+func (a *Applier) transcodeNames(names []string) ([]string, error) {
+	if a.transcoder == nil {
+		return names, nil
+	}
+	names = slices.Clone(names)
+	for i, name := range names {
+		converted, _, err := a.transcoder.Convert([]byte(name)) // a name without a UTF-8 form matches no column
+		if err != nil {
+			return nil, err
+		}
+		names[i] = string(converted)
+	}
+	return names, nil
+}

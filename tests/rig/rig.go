@@ -1,0 +1,163 @@
+// Package rig drives the built binary against real servers, as a user would.
+// The suites under tests/ share it, so that one test runs in all three modes.
+package rig
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/status"
+	"github.com/pgwake/pgwake/tests/pgtest"
+)
+
+// Modes are the three modes.
+var Modes = []event.Mode{event.Logical, event.Trigger, event.Xmin}
+
+// Patience bounds every wait. It is generous, as it matters only when a test fails.
+const Patience = 60 * time.Second
+
+// binary builds pgwake once, into Go's build cache.
+var binary = sync.OnceValues(func() (string, error) {
+	var complaints bytes.Buffer
+	build := exec.Command("go", "tool", "-n", "github.com/pgwake/pgwake/cmd/pgwake")
+	build.Stderr = &complaints
+	path, err := build.Output()
+	if err != nil {
+		return "", fmt.Errorf("building pgwake: %w: %s", err, &complaints)
+	}
+	return string(bytes.TrimSpace(path)), nil
+})
+
+// Binary returns the path of the built program.
+func Binary(t testing.TB) string {
+	path, err := binary()
+	require.NoError(t, err)
+	return path
+}
+
+// Rig is one stream on one database, with a file sink.
+type Rig struct {
+	*pgtest.DB
+	T    *testing.T
+	Mode event.Mode
+	// Dir is the working folder, which has the state and the file.
+	Dir string
+	// Flags are added to every sync and run, and Env to every command.
+	Flags, Env []string
+
+	history
+}
+
+// New returns a Rig on db. An empty mode leaves the choice to pgwake.
+func New(t *testing.T, db *pgtest.DB, mode event.Mode) *Rig {
+	return &Rig{DB: db, T: t, Mode: mode, Dir: t.TempDir()}
+}
+
+// EachMode runs test in every mode, in parallel, each on a server of its own.
+func EachMode(t *testing.T, test func(t *testing.T, r *Rig), settings ...string) {
+	In(t, Modes, test, settings...)
+}
+
+// In is EachMode for some of the modes.
+func In(t *testing.T, modes []event.Mode, test func(t *testing.T, r *Rig), settings ...string) {
+	t.Parallel()
+	for _, mode := range modes {
+		t.Run(string(mode), func(t *testing.T) {
+			t.Parallel()
+			test(t, New(t, pgtest.New(t, settings...).Database(t), mode))
+		})
+	}
+}
+
+// File is the path of the file sink.
+func (r *Rig) File() string { return filepath.Join(r.Dir, "events.jsonl") }
+
+// State is the path of the state folder.
+func (r *Rig) State() string { return filepath.Join(r.Dir, "pgwake-state") }
+
+// Capture returns the arguments of a sync or a run.
+func (r *Rig) Capture(command string, flags ...string) []string {
+	args := []string{command, "--sink", "file:" + r.File()}
+	if r.Mode != "" {
+		args = append(args, "--mode", string(r.Mode))
+	}
+	if command == "run" && !slices.Contains(flags, "--interval") {
+		args = append(args, "--interval", "50ms")
+	}
+	return slices.Concat(args, r.Flags, flags)
+}
+
+// Command prepares pgwake with this database as its source.
+func (r *Rig) Command(args ...string) *exec.Cmd {
+	command := exec.Command(Binary(r.T), args...)
+	command.Dir, command.Env = r.Dir, slices.Concat(os.Environ(), []string{"PGWAKE_SOURCE=" + r.URL}, r.Env)
+	return command
+}
+
+// Pgwake runs a command to its end.
+func (r *Rig) Pgwake(args ...string) Result {
+	r.T.Helper()
+	return r.Start(args...).Wait()
+}
+
+// Must runs a command that must succeed.
+func (r *Rig) Must(args ...string) Result {
+	r.T.Helper()
+	result := r.Pgwake(args...)
+	require.Zero(r.T, result.Status, "pgwake %v:\n%s%s", args, result.Stdout, result.Stderr)
+	return result
+}
+
+// Sync runs a sync that must succeed, and returns the file's new events.
+func (r *Rig) Sync(flags ...string) Events {
+	r.T.Helper()
+	r.Must(r.Capture("sync", flags...)...)
+	return r.NewEvents()
+}
+
+// SyncWant runs a sync whose new events must be these, as Events.Brief gives them.
+func (r *Rig) SyncWant(want ...string) {
+	r.T.Helper()
+	require.Equal(r.T, want, r.Sync().Brief())
+}
+
+// Seed runs SQL and takes the first copy.
+func (r *Rig) Seed(sql string) Events {
+	r.T.Helper()
+	r.Exec(sql)
+	return r.Sync()
+}
+
+// Run starts a continuous stream.
+func (r *Rig) Run(flags ...string) *Process {
+	r.T.Helper()
+	return r.Start(r.Capture("run", flags...)...)
+}
+
+// Status returns the stream's status, running or stopped.
+func (r *Rig) Status() (view status.Stream) {
+	r.T.Helper()
+	require.NoError(r.T, json.Unmarshal([]byte(r.Must("status", "--json").Stdout), &view))
+	return view
+}
+
+// Until waits for a state that another process gives no signal of.
+func Until(t testing.TB, what string, reached func() bool) {
+	t.Helper()
+	ticker := time.NewTicker(10 * time.Millisecond)
+	defer ticker.Stop()
+	for deadline := time.Now().Add(Patience); !reached(); <-ticker.C {
+		require.False(t, time.Now().After(deadline), "still waiting for %s", what)
+	}
+}
