@@ -170,7 +170,7 @@ func (s *Stream) loseFeed(cause string, forked bool) error {
 	}
 	s.Position = modes.Position{}
 	for _, t := range s.tables.Live {
-		t.Joined, t.Unsettled, t.Healing, t.Mark, t.Fence = false, false, !t.Copying, modes.Mark{}, nil
+		t.Joined, t.Unsettled, t.Healing, t.Mark, t.Fence = false, false, !t.Copying, modes.Coverage{}, nil
 		if forked {
 			t.Seen, t.Owed.Full, t.Owed.Rehash = modes.Snapshot{}, true, false
 			if t.Copying {

@@ -81,8 +81,8 @@ func (c *session) glance(tables []*track.Table) error {
 func unalteredSQL(tables []*track.Table) string {
 	var known []string
 	for _, t := range tables {
-		known = append(known, fmt.Sprintf("(%d::oid, %s, %s)", t.Source.OID, pg.Literal(t.Source.Ident()), pg.Literal(t.Source.Stamp)))
+		known = append(known, fmt.Sprintf("(%d::oid, %s, %s)", t.Source.OID, pg.Literal(t.Source.Ident()), pg.Literal(t.Source.Fingerprint)))
 	}
-	return "(select bool_and((" + catalog.InPlaceSQL("known.oid", "known.name") + " and " + catalog.TableStampSQL("known.oid", true) + " = known.stamp) is true) from (values " +
+	return "(select bool_and((" + catalog.InPlaceSQL("known.oid", "known.name") + " and " + catalog.TableFingerprintSQL("known.oid", true) + " = known.stamp) is true) from (values " +
 		strings.Join(known, ", ") + ") known(oid, name, stamp))"
 }

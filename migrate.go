@@ -157,7 +157,7 @@ func (c *session) handOver(next choice, feed modes.Feed) (position modes.Positio
 	if position, err = feed.Create(c.ctx); err != nil {
 		return position, err
 	}
-	failed, err := feed.Cover(c.ctx, c.subjects(next.mode))
+	failed, err := feed.SetTables(c.ctx, c.subjects(next.mode))
 	if err != nil {
 		return position, err
 	}
@@ -168,7 +168,7 @@ func (c *session) handOver(next choice, feed modes.Feed) (position modes.Positio
 	// Stand-ins hold each table's mark and fence under the next feed.
 	standIns := map[*track.Table]*track.Table{}
 	err = pg.Within(c.ctx, c.conn, pg.Read, func() error {
-		marks, err := feed.Marks(c.ctx, c.conn)
+		marks, err := feed.Coverage(c.ctx, c.conn)
 		for _, t := range c.tables.Live {
 			if mark := t.MarkFrom(marks); mark.Version != "" && c.obstacle(next.mode, t) == nil {
 				standIns[t] = &track.Table{Definition: t.Definition, Progress: track.Progress{Mark: mark}}
@@ -199,7 +199,7 @@ func (c *session) handOver(next choice, feed modes.Feed) (position modes.Positio
 		standIn := cmp.Or(standIns[t], &track.Table{})
 		t.Seen = t.Horizon(m.Snapshot)
 		t.Joined = t.Joined && standIn.Cleared(m.Snapshot)
-		if t.Joined && t.Mark.Leaky { // the next feed would never look for what this one missed
+		if t.Joined && t.Mark.Bypassable { // the next feed would never look for what this one missed
 			t.Owed.Check = cmp.Or(t.Owed.Check, bypassed)
 		}
 		t.Mark, t.Fence = standIn.Mark, standIn.Fence

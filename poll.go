@@ -37,7 +37,7 @@ func (c *session) visit(t *track.Table, align bool, work func(*reconcile.Poll, m
 		lock = "set local lock_timeout = '1s'; select from " + locked.From() + " limit 0"
 		inPlace += " and " + catalog.AsOfLockSQL(locked)
 	}
-	stamps := "concat_ws(' ', " + inPlace + ", " + catalog.TableStampSQL(oid, locked.Kind == "p") + ")"
+	stamps := "concat_ws(' ', " + inPlace + ", " + catalog.TableFingerprintSQL(oid, locked.Kind == "p") + ")"
 	m, err := c.begin(lock, stamps, "")
 	if code := pg.Code(err); code == "42P01" || code == "3F000" || code == "42809" || err == nil && !strings.HasPrefix(m.extra, "t ") {
 		pg.Rollback(c.ctx, c.conn)
@@ -48,9 +48,9 @@ func (c *session) visit(t *track.Table, align bool, work func(*reconcile.Poll, m
 	}
 	defer pg.Rollback(c.ctx, c.conn) // it only reads
 
-	if align = align && t.Joined; align || m.extra[2:] != locked.Stamp || m.typesStamp != c.typesStamp {
+	if align = align && t.Joined; align || m.extra[2:] != locked.Fingerprint || m.typesStamp != c.typesStamp {
 		var stamp string
-		if err := c.conn.QueryRow(c.ctx, "select "+catalog.StampSQL).Scan(&stamp); err != nil {
+		if err := c.conn.QueryRow(c.ctx, "select "+catalog.FingerprintSQL).Scan(&stamp); err != nil {
 			return err
 		}
 		if err := c.survey(m, stamp); errors.Is(err, catalog.ErrAltered) {

@@ -67,7 +67,7 @@ func (r streamRules) Admit(ctx context.Context, text, writer string) error {
 		return err
 	}
 	defer pg.Close(conn)
-	tables, _, err := catalog.ReadApart(ctx, conn)
+	tables, _, err := catalog.ReadInOwnTransaction(ctx, conn)
 	if err != nil {
 		return err
 	}

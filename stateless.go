@@ -88,7 +88,7 @@ func chooseAsReplica(ctx context.Context, source *pgx.Conn, options Options, hol
 	if err != nil {
 		return nil, err
 	}
-	tables, _, err := catalog.ReadApart(ctx, source)
+	tables, _, err := catalog.ReadInOwnTransaction(ctx, source)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ import (
 
 // firstLook reads the catalog and checks the selection against it.
 func (c *session) firstLook() (choices []catalog.Choice, err error) {
-	if c.catalog, c.stamp, err = catalog.ReadApart(c.ctx, c.conn); err != nil {
+	if c.catalog, c.stamp, err = catalog.ReadInOwnTransaction(c.ctx, c.conn); err != nil {
 		return nil, err
 	}
 	if err := c.admitSelection(); err != nil {
@@ -54,7 +54,7 @@ func (c *session) Survey() error {
 
 // surveyNow takes a cut, and brings the tables into line with the catalog at it.
 func (c *session) surveyNow() (moment, error) {
-	m, err := c.begin("", catalog.StampSQL, "")
+	m, err := c.begin("", catalog.FingerprintSQL, "")
 	if err == nil {
 		err = c.survey(m, m.extra)
 	}
@@ -96,7 +96,7 @@ func (c *session) survey(m moment, stamp string) (err error) {
 		return err
 	}
 	c.stamp, c.revised, c.Reselected, c.coverAt = stamp, true, false, time.Now()
-	c.typesSQL = catalog.TypesStampSQL(c.tables.Sources())
+	c.typesSQL = catalog.TypesFingerprintSQL(c.tables.Sources())
 	if err := c.conn.QueryRow(c.ctx, "select "+c.typesSQL).Scan(&c.typesStamp); err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (c *session) obstacle(mode event.Mode, t *track.Table) *detect.Blocker {
 	return c.facts.Carries(mode, t.Source)
 }
 
-func (c *session) subjects(mode event.Mode) (subjects []modes.Subject) {
+func (c *session) subjects(mode event.Mode) (subjects []modes.Table) {
 	for _, t := range c.tables.Live {
 		if c.obstacle(mode, t) == nil {
 			subjects = append(subjects, t.Subject())
@@ -137,9 +137,9 @@ func (c *session) subjects(mode event.Mode) (subjects []modes.Subject) {
 // noteMarks folds the tables that the feed has stopped carrying, and fences
 // those that it has begun to.
 func (c *session) noteMarks() (err error) {
-	var marks map[uint32]modes.Mark
+	var marks map[uint32]modes.Coverage
 	if c.hasFeed() {
-		if marks, err = c.feed.Marks(c.ctx, c.conn); err != nil {
+		if marks, err = c.feed.Coverage(c.ctx, c.conn); err != nil {
 			return err
 		}
 	}
@@ -151,10 +151,10 @@ func (c *session) noteMarks() (err error) {
 		}
 		blocker := c.obstacle(c.Mode, t)
 		if blocker != nil {
-			mark, cause = modes.Mark{}, blocker.Why
+			mark, cause = modes.Coverage{}, blocker.Why
 		} else if c.uncovered[t.Source.OID] != nil {
 			// Triggers that could not be renewed may hide a column that is now wanted.
-			mark, cause = modes.Mark{}, "what the feed carries of it could not be changed"
+			mark, cause = modes.Coverage{}, "what the feed carries of it could not be changed"
 		}
 		c.explain(t, blocker, mark)
 		if mark == t.Mark {
@@ -172,7 +172,7 @@ func (c *session) noteMarks() (err error) {
 }
 
 // explain notes why a table is polled.
-func (c *session) explain(t *track.Table, blocker *detect.Blocker, mark modes.Mark) {
+func (c *session) explain(t *track.Table, blocker *detect.Blocker, mark modes.Coverage) {
 	switch failure := c.uncovered[t.Source.OID]; {
 	case blocker != nil:
 	case mark.Version != "" || c.Mode == event.Xmin:
@@ -216,7 +216,7 @@ func (c *session) cover() (tried bool, err error) {
 		return false, nil
 	}
 	failedBefore := len(c.uncovered) > 0
-	if c.uncovered, err = c.feed.Cover(c.ctx, c.subjects(c.Mode)); err != nil {
+	if c.uncovered, err = c.feed.SetTables(c.ctx, c.subjects(c.Mode)); err != nil {
 		return false, err
 	}
 	if failedBefore || len(c.uncovered) > 0 {

@@ -94,7 +94,7 @@ func (c *session) pollDue(t *track.Table) bool {
 	if c.refilterDue(t) {
 		return true
 	}
-	if t.Joined && (!t.Mark.Leaky || c.follow && time.Now().Before(t.AuditAt)) {
+	if t.Joined && (!t.Mark.Bypassable || c.follow && time.Now().Before(t.AuditAt)) {
 		return false
 	}
 	now := c.tickAt.Snapshot

@@ -15,9 +15,9 @@ import (
 )
 
 type query struct {
-	Version int
-	OIDs    string
-	Stamp   string
+	Version     int
+	OIDs        string
+	Fingerprint string
 }
 
 // ErrAltered asks for a Read in a new transaction. The server spells a type, or a
@@ -53,11 +53,11 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 	return tables, nil
 }
 
-// ReadApart is Read in a transaction of its own. stamp is the value of StampSQL there.
-func ReadApart(ctx context.Context, conn *pgx.Conn) (tables []*Table, stamp string, err error) {
+// ReadInOwnTransaction is Read in a transaction of its own. stamp is the value of FingerprintSQL there.
+func ReadInOwnTransaction(ctx context.Context, conn *pgx.Conn) (tables []*Table, stamp string, err error) {
 	for err = ErrAltered; errors.Is(err, ErrAltered); {
 		err = pg.Within(ctx, conn, pg.Read, func() error {
-			if err := conn.QueryRow(ctx, "select "+StampSQL).Scan(&stamp); err != nil {
+			if err := conn.QueryRow(ctx, "select "+FingerprintSQL).Scan(&stamp); err != nil {
 				return err
 			}
 			tables, err = Read(ctx, conn)
@@ -73,7 +73,7 @@ func readTables(ctx context.Context, conn *pgx.Conn, version int) (tables []*Tab
 		// Citus says that the database has that extension's list of distributed tables.
 		Citus bool `json:"citus"`
 	}
-	rows, err := readJSON[tableRow](ctx, conn, sql.Render("tables.sql", query{Version: version, Stamp: TableStampSQL("c.oid", true)}))
+	rows, err := readJSON[tableRow](ctx, conn, sql.Render("tables.sql", query{Version: version, Fingerprint: TableFingerprintSQL("c.oid", true)}))
 	if err != nil || len(rows) == 0 {
 		return nil, err
 	}
@@ -191,13 +191,13 @@ func (r *typeReader) complete(table *Table) {
 	}
 }
 
-// StampSQL is an expression whose value changes with any DDL in the database.
-var StampSQL = sql.Render("catalog_stamp.sql", "")
+// FingerprintSQL is an expression whose value changes with any DDL in the database.
+var FingerprintSQL = sql.Render("catalog_fingerprint.sql", "")
 
-// TableStampSQL returns an expression whose value changes with any DDL on a
+// TableFingerprintSQL returns an expression whose value changes with any DDL on a
 // table, given SQL for its OID and whether it may be partitioned.
-func TableStampSQL(oid string, partitioned bool) string {
-	return sql.Render("table_stamp.sql", struct {
+func TableFingerprintSQL(oid string, partitioned bool) string {
+	return sql.Render("table_fingerprint.sql", struct {
 		OID         string
 		Partitioned bool
 	}{oid, partitioned})
@@ -219,9 +219,9 @@ func AsOfLockSQL(t *Table) string {
 	}{t.OID, pg.OIDs(t.LeafOIDs())})
 }
 
-// TypesStampSQL returns an expression whose value changes when an enum or
+// TypesFingerprintSQL returns an expression whose value changes when an enum or
 // composite type that these tables use does.
-func TypesStampSQL(tables []*Table) string {
+func TypesFingerprintSQL(tables []*Table) string {
 	var oids []uint32
 	seen := map[uint32]bool{}
 	for _, table := range tables {
@@ -237,5 +237,5 @@ func TypesStampSQL(tables []*Table) string {
 	if len(oids) == 0 {
 		return "''"
 	}
-	return sql.Render("types_stamp.sql", pg.OIDs(oids))
+	return sql.Render("types_fingerprint.sql", pg.OIDs(oids))
 }

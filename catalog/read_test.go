@@ -39,8 +39,8 @@ func TestRead(t *testing.T) {
 	require.Equal(t, []string{"v", "id"}, p.Leaves[0].Columns)
 
 	var stamp string
-	require.NoError(t, conn.QueryRow(t.Context(), "select "+catalog.TableStampSQL(fmt.Sprint(p.OID), true)).Scan(&stamp))
-	require.Equal(t, p.Stamp, stamp)
+	require.NoError(t, conn.QueryRow(t.Context(), "select "+catalog.TableFingerprintSQL(fmt.Sprint(p.OID), true)).Scan(&stamp))
+	require.Equal(t, p.Fingerprint, stamp)
 }
 
 func TestATypeThatIsAlteredDuringAReadIsNoticed(t *testing.T) {

@@ -19,8 +19,8 @@ type Table struct {
 	Columns []Column `json:"columns"`
 	// Attributes counts the columns ever made, dropped ones included.
 	Attributes int `json:"attributes"`
-	// Stamp is the value of TableStampSQL when the table was read.
-	Stamp string `json:"stamp"`
+	// Fingerprint is the value of TableFingerprintSQL when the table was read.
+	Fingerprint string `json:"stamp"`
 	// Key holds the key's attnums: the primary key, else the replica identity
 	// index, else a unique index over NOT NULL columns.
 	Key           []int16 `json:"key"`

@@ -17,11 +17,11 @@ type Feed interface {
 	Create(ctx context.Context) (Position, error)
 	// Check returns a *Gap if the feed cannot go on from a position.
 	Check(ctx context.Context, from Position) error
-	// Cover makes the feed carry these tables and no others. It returns why,
+	// SetTables makes the feed carry these tables and no others. It returns why,
 	// by table OID, for those that it could not take on for now.
-	Cover(ctx context.Context, subjects []Subject) (map[uint32]error, error)
-	// Marks says, by leaf OID, what the feed carries in conn's snapshot.
-	Marks(ctx context.Context, conn *pgx.Conn) (map[uint32]Mark, error)
+	SetTables(ctx context.Context, tables []Table) (map[uint32]error, error)
+	// Coverage says, by leaf OID, what the feed carries in conn's snapshot.
+	Coverage(ctx context.Context, conn *pgx.Conn) (map[uint32]Coverage, error)
 	// Read passes on the transactions that cut sees and at does not, and keeps
 	// at up to date as it goes. The caller moves at.Snapshot afterwards.
 	Read(ctx context.Context, cut Cut, at *Position, to Receiver) error
@@ -62,8 +62,8 @@ type Cut struct {
 // ErrBehind asks for an exact Read in place of one that was not.
 var ErrBehind = errors.New("the feed has a backlog")
 
-// Subject is a table that a feed should carry.
-type Subject struct {
+// Table is a table that a feed should carry.
+type Table struct {
 	Table *catalog.Table
 	// Hidden and HiddenNames are columns whose values must not be queued.
 	Hidden      []int16
@@ -72,12 +72,12 @@ type Subject struct {
 	Allowlisted bool
 }
 
-// Mark shows that a feed carries a leaf.
-type Mark struct {
+// Coverage shows that a feed carries a leaf.
+type Coverage struct {
 	// Version changes if the leaf was not carried at any moment in between.
-	Version string
-	// Leaky says that some writers can get past the feed unseen.
-	Leaky bool
+	Version string `json:"Version"`
+	// Bypassable says that some writers can get past the feed unseen.
+	Bypassable bool `json:"Leaky"`
 }
 
 // Receiver takes what a feed reads.
@@ -85,8 +85,8 @@ type Receiver interface {
 	// Change borrows c until it returns.
 	Change(c *Change) error
 	Truncate(leaf uint32, origin event.Origin) error
-	// Doubt reports a change that cannot be read for certain.
-	Doubt(leaf uint32, origin event.Origin, why string) error
+	// Invalidate reports a change that cannot be read for certain.
+	Invalidate(leaf uint32, origin event.Origin, why string) error
 	// Leaf finds a leaf by name, for a feed that is not told OIDs, or returns nil.
 	Leaf(schema, name string) (*catalog.Leaf, error)
 	// Progress says that the position accounts for all that was passed on, so
@@ -103,8 +103,8 @@ type Relation struct {
 	// Names and Types are nil if rows simply have the leaf's columns in order.
 	Names []string
 	Types []uint32
-	// Shuffled says that one transaction's changes may come in any order.
-	Shuffled bool
+	// Unordered says that one transaction's changes may come in any order.
+	Unordered bool
 }
 
 // Change is an insert, update or delete of one row. Values are Postgres's

@@ -76,7 +76,7 @@ select json_build_object(
         join pg_depend d on (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, w.oid, 'pg_class'::regclass))
       select oid::int8 from used where oid <> c.oid)),
   'citus', to_regclass('pg_catalog.pg_dist_partition') is not null,
-  'stamp', {{.Stamp}},
+  'stamp', {{.Fingerprint}},
   'columns', (
     select json_agg(json_build_object(
       'attnum', a.attnum, 'name', a.attname, 'sql', format_type(a.atttypid, a.atttypmod), 'type_oid', a.atttypid::int8,

@@ -57,7 +57,7 @@ func (a *app) examine(ctx context.Context, name string) (*detect.Report, []*cata
 		return nil, nil, err
 	}
 	defer conn.Close(ctx)
-	tables, _, err := catalog.ReadApart(ctx, conn)
+	tables, _, err := catalog.ReadInOwnTransaction(ctx, conn)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -72,8 +72,8 @@ func (a *Applier) fold(t *track.Table, why string) error {
 	return a.tables.Fold(t, t.Seen, why)
 }
 
-// Doubt folds the leaf's table.
-func (a *Applier) Doubt(leaf uint32, origin event.Origin, why string) error {
+// Invalidate folds the leaf's table.
+func (a *Applier) Invalidate(leaf uint32, origin event.Origin, why string) error {
 	if t := a.tables.ByLeaf(leaf); a.wants(t, origin) {
 		return a.fold(t, why)
 	}

@@ -30,7 +30,7 @@ func (s *step) key() []byte {
 
 func (a *Applier) apply(r *row) error {
 	t := r.table
-	s := step{table: t, origin: r.origin, whole: r.hasOld && r.oldWhole, shuffled: r.relation.Shuffled}
+	s := step{table: t, origin: r.origin, whole: r.hasOld && r.oldWhole, shuffled: r.relation.Unordered}
 	if r.op != event.Insert && (t.Rows.Keyless() && !s.whole || !keyPresent(t, r.keyed())) {
 		return a.fold(t, "a change came without the row's key; its replica identity was changed")
 	}

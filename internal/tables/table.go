@@ -69,9 +69,9 @@ type Progress struct {
 	Seen modes.Snapshot `json:"seen"`
 	// Mark is the feed's mark for it, and Fence the transactions that may have
 	// written to it before the feed carried it.
-	Mark   modes.Mark `json:"mark"`
-	Fence  []uint64   `json:"fence,omitempty"`
-	Joined bool       `json:"joined,omitempty"`
+	Mark   modes.Coverage `json:"mark"`
+	Fence  []uint64       `json:"fence,omitempty"`
+	Joined bool           `json:"joined,omitempty"`
 	// Unsettled says that some of the feed's changes are only in memory, so
 	// that after a crash the table must be folded.
 	Unsettled bool `json:"unsettled,omitempty"`
@@ -155,25 +155,25 @@ func (t *Table) Cleared(snapshot modes.Snapshot) bool {
 // Horizon returns the latest snapshot whose changes are all in the log, given
 // the feed's.
 func (t *Table) Horizon(feed modes.Snapshot) modes.Snapshot {
-	if t.Joined && !t.Mark.Leaky && feed.Compare(t.Seen) > 0 {
+	if t.Joined && !t.Mark.Bypassable && feed.Compare(t.Seen) > 0 {
 		return feed
 	}
 	return t.Seen
 }
 
 // MarkFrom returns the table's mark given those of leaves, or none unless all have one.
-func (t *Table) MarkFrom(marks map[uint32]modes.Mark) (mark modes.Mark) {
+func (t *Table) MarkFrom(marks map[uint32]modes.Coverage) (mark modes.Coverage) {
 	for _, leaf := range t.Source.Leaves {
 		m, ok := marks[leaf.OID]
 		if !ok {
-			return modes.Mark{}
+			return modes.Coverage{}
 		}
-		mark = modes.Mark{Version: mark.Version + m.Version + ";", Leaky: mark.Leaky || m.Leaky}
+		mark = modes.Coverage{Version: mark.Version + m.Version + ";", Bypassable: mark.Bypassable || m.Bypassable}
 	}
 	return mark
 }
 
 // Subject describes the table to a feed.
-func (t *Table) Subject() modes.Subject {
-	return modes.Subject{Table: t.Source, Hidden: t.Hidden, HiddenNames: t.HiddenNames, Allowlisted: t.Allowlisted}
+func (t *Table) Subject() modes.Table {
+	return modes.Table{Table: t.Source, Hidden: t.Hidden, HiddenNames: t.HiddenNames, Allowlisted: t.Allowlisted}
 }

@@ -28,9 +28,9 @@ func (t *transcript) Truncate(uint32, event.Origin) error {
 	return nil
 }
 
-func (*transcript) Doubt(uint32, event.Origin, string) error { return nil }
-func (*transcript) Progress(bool) error                      { return nil }
-func (*transcript) Commit() error                            { return nil }
+func (*transcript) Invalidate(uint32, event.Origin, string) error { return nil }
+func (*transcript) Progress(bool) error                           { return nil }
+func (*transcript) Commit() error                                 { return nil }
 
 func (*transcript) Leaf(string, string) (*catalog.Leaf, error) {
 	return &catalog.Leaf{Columns: []string{"id", "v"}}, nil

@@ -62,21 +62,21 @@ func (f *Feed) members(ctx context.Context, conn *pgx.Conn) ([]member, error) {
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[member])
 }
 
-// Marks returns the leaves that the publication lists.
-func (f *Feed) Marks(ctx context.Context, conn *pgx.Conn) (map[uint32]modes.Mark, error) {
+// Coverage returns the leaves that the publication lists.
+func (f *Feed) Coverage(ctx context.Context, conn *pgx.Conn) (map[uint32]modes.Coverage, error) {
 	members, err := f.members(ctx, conn)
-	marks := map[uint32]modes.Mark{}
+	marks := map[uint32]modes.Coverage{}
 	for _, m := range members {
 		if m.Whole {
-			marks[m.OID] = modes.Mark{Version: m.Version}
+			marks[m.OID] = modes.Coverage{Version: m.Version}
 		}
 	}
 	return marks, err
 }
 
-// Cover publishes the subjects' leaves, one by one and never a root or a
+// SetTables publishes the subjects' leaves, one by one and never a root or a
 // schema, which would publish tables that the application could then not update.
-func (f *Feed) Cover(ctx context.Context, subjects []modes.Subject) (map[uint32]error, error) {
+func (f *Feed) SetTables(ctx context.Context, subjects []modes.Table) (map[uint32]error, error) {
 	p, err := f.publication(ctx)
 	if err != nil || !p.ours {
 		return nil, err

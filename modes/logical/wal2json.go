@@ -88,7 +88,7 @@ func (w *wal2json) pass(_ []byte, origin event.Origin, to modes.Receiver) error 
 		c.New, c.Unchanged, known = arrange(m.Columns, leaf.Columns)
 	}
 	if !known {
-		return to.Doubt(leaf.OID, origin, "wal2json named a column that the table does not have")
+		return to.Invalidate(leaf.OID, origin, "wal2json named a column that the table does not have")
 	}
 	return to.Change(&c)
 }

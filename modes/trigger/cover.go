@@ -34,20 +34,20 @@ func (f *Feed) functions(ctx context.Context, conn *pgx.Conn) ([]function, error
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[function])
 }
 
-// Marks returns the leaves whose triggers are all in place and enabled.
-func (f *Feed) Marks(ctx context.Context, conn *pgx.Conn) (map[uint32]modes.Mark, error) {
+// Coverage returns the leaves whose triggers are all in place and enabled.
+func (f *Feed) Coverage(ctx context.Context, conn *pgx.Conn) (map[uint32]modes.Coverage, error) {
 	functions, err := f.functions(ctx, conn)
-	marks := map[uint32]modes.Mark{}
+	marks := map[uint32]modes.Coverage{}
 	for _, fn := range functions {
 		if fn.Complete && fn.Name == functionName(fn.Leaf) {
-			marks[fn.Leaf] = modes.Mark{Version: fn.Version, Leaky: !fn.Always}
+			marks[fn.Leaf] = modes.Coverage{Version: fn.Version, Bypassable: !fn.Always}
 		}
 	}
 	return marks, err
 }
 
-// Cover puts triggers on the subjects' leaves and takes them off all others.
-func (f *Feed) Cover(ctx context.Context, subjects []modes.Subject) (map[uint32]error, error) {
+// SetTables puts triggers on the subjects' leaves and takes them off all others.
+func (f *Feed) SetTables(ctx context.Context, subjects []modes.Table) (map[uint32]error, error) {
 	present := map[string]function{}
 	err := pg.Within(ctx, f.conn, pg.Read, func() error {
 		functions, err := f.functions(ctx, f.conn)
@@ -105,7 +105,7 @@ func (b body) sum() string {
 	return fmt.Sprintf("%x", md5.Sum([]byte(sql.Render("trigger_body.sql", b))))
 }
 
-func (f *Feed) attach(ctx context.Context, subject modes.Subject, leaf *catalog.Leaf, present function) error {
+func (f *Feed) attach(ctx context.Context, subject modes.Table, leaf *catalog.Leaf, present function) error {
 	b := body{Schema: f.schema, PerRow: leaf.Inherits || leaf.Subscribed || f.statementTriggersBlockDDL(), Turns: [2]int{0, 1}}
 	if len(subject.Hidden)+len(subject.HiddenNames) > 0 || subject.Allowlisted {
 		b.PerRow = true
@@ -156,7 +156,7 @@ func (f *Feed) statementTriggersBlockDDL() bool {
 }
 
 // hide has the body leave out a subject's hidden columns, by their attnums in this leaf.
-func (b *body) hide(subject modes.Subject, leaf *catalog.Leaf) {
+func (b *body) hide(subject modes.Table, leaf *catalog.Leaf) {
 	var hidden, shown, names []string
 	for _, column := range subject.Table.Columns {
 		attnum := fmt.Sprint(leaf.Attnum(column.Name))

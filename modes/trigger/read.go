@@ -79,7 +79,7 @@ func (r *reader) row(values [][]byte) (err error) {
 	if r.files[leaf].advance(binary.BigEndian.Uint64(values[3]), origin.TxID, op == 't') && (op != 'n' || r.olds == 1) {
 		err = r.pass(op, leaf, origin, data)
 	} else {
-		err = r.to.Doubt(leaf, origin, "its queued changes are out of order; the server's clock may have been set back")
+		err = r.to.Invalidate(leaf, origin, "its queued changes are out of order; the server's clock may have been set back")
 	}
 	r.olds = 0
 	if err != nil {
@@ -94,7 +94,7 @@ func (r *reader) pass(op byte, leaf uint32, origin event.Origin, data []byte) (e
 	c := &r.change
 	if c.Relation == nil || c.Relation.OID != leaf {
 		if r.feed.relations[leaf] == nil {
-			r.feed.relations[leaf] = &modes.Relation{OID: leaf, Shuffled: true}
+			r.feed.relations[leaf] = &modes.Relation{OID: leaf, Unordered: true}
 		}
 		c.Relation = r.feed.relations[leaf]
 	}
@@ -115,10 +115,10 @@ func (r *reader) pass(op byte, leaf uint32, origin event.Origin, data []byte) (e
 	case 't':
 		return r.to.Truncate(leaf, origin)
 	default:
-		return r.to.Doubt(leaf, origin, "the trigger could not hide a column, so it queued no row")
+		return r.to.Invalidate(leaf, origin, "the trigger could not hide a column, so it queued no row")
 	}
 	if err != nil {
-		return r.to.Doubt(leaf, origin, "a queued row could not be read")
+		return r.to.Invalidate(leaf, origin, "a queued row could not be read")
 	}
 	return r.to.Change(c)
 }

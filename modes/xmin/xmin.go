@@ -21,11 +21,11 @@ func (Feed) Create(context.Context) (modes.Position, error) {
 // Check has nothing to lose.
 func (Feed) Check(context.Context, modes.Position) error { return nil }
 
-// Cover takes on no table.
-func (Feed) Cover(context.Context, []modes.Subject) (map[uint32]error, error) { return nil, nil }
+// SetTables takes on no table.
+func (Feed) SetTables(context.Context, []modes.Table) (map[uint32]error, error) { return nil, nil }
 
-// Marks returns none.
-func (Feed) Marks(context.Context, *pgx.Conn) (map[uint32]modes.Mark, error) { return nil, nil }
+// Coverage returns none.
+func (Feed) Coverage(context.Context, *pgx.Conn) (map[uint32]modes.Coverage, error) { return nil, nil }
 
 // Read has nothing to pass on.
 func (Feed) Read(context.Context, modes.Cut, *modes.Position, modes.Receiver) error { return nil }
