@@ -62,22 +62,12 @@ func (r *Renderer) appendCRS(dst []byte, srid int32) []byte {
 // the record does not have it.
 func (r *Record) Change(column int) (before, after []byte) {
 	if r.HasBefore || r.Op == Delete {
-		before = r.Before.at(column)
+		before = r.Before.At(column)
 	}
 	if r.HasAfter() {
-		after = r.After.at(column)
+		after = r.After.At(column)
 	}
 	return before, after
-}
-
-func (r Row) at(column int) (value []byte) {
-	for range column + 1 {
-		if len(r) == 0 {
-			return nil
-		}
-		value, r = r.Next()
-	}
-	return value
 }
 
 // Extents returns the boxes, one for each SRID, around the geometries that a

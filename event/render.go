@@ -81,7 +81,7 @@ func (r *Renderer) AppendKey(dst []byte, record *Record) []byte {
 	}
 	columns, start := r.planFor(record.Shape).columns, len(dst)
 	for _, i := range key {
-		dst = r.appendValue(append(dst, columns[i].label...), &columns[i].valuePlan, record.KeyRow().at(i))
+		dst = r.appendValue(append(dst, columns[i].label...), &columns[i].valuePlan, record.KeyRow().At(i))
 	}
 	return closeObject(dst, start)
 }

@@ -28,6 +28,18 @@ func (r Row) Next() (value []byte, rest Row) {
 	return r[start:end:end], r[end:]
 }
 
+// At returns the value at a position, which borrows r. It is nil for NULL, and
+// if the row is shorter.
+func (r Row) At(position int) (value []byte) {
+	for range position + 1 {
+		if len(r) == 0 {
+			return nil
+		}
+		value, r = r.Next()
+	}
+	return value
+}
+
 // Values appends all of the row's values to dst. They borrow r.
 func (r Row) Values(dst [][]byte) [][]byte {
 	for len(r) > 0 {

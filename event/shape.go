@@ -1,6 +1,9 @@
 package event
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // Shape is one version of a table's definition, as the stream sees it: without
 // excluded columns, and with masked ones as text. A Shape never changes once
@@ -124,6 +127,26 @@ func (t *Type) Within() iter.Seq[*Type] {
 	}
 }
 
+// SameDefinition reports whether two types have the same names, labels and
+// fields, at every depth. It ignores OIDs, which differ between databases.
+func (t *Type) SameDefinition(other *Type) bool {
+	if t == nil || other == nil {
+		return t == other
+	}
+	sameField := func(a, b Field) bool {
+		return a.Name == b.Name && a.SQL == b.SQL && a.Type.SameDefinition(b.Type)
+	}
+	return t.Schema == other.Schema && t.Name == other.Name && t.Kind == other.Kind &&
+		t.ElemSQL == other.ElemSQL && t.Elem.SameDefinition(other.Elem) &&
+		slices.EqualFunc(t.Labels, other.Labels, func(a, b Label) bool { return a.Name == b.Name }) &&
+		slices.EqualFunc(t.Fields, other.Fields, sameField)
+}
+
+// SameType reports whether two columns have the same type, modifiers included.
+func (c *Column) SameType(other *Column) bool {
+	return c.SQL == other.SQL && c.Type.SameDefinition(other.Type)
+}
+
 // IsMoney reports whether the type is money itself.
 func (t *Type) IsMoney() bool { return t.Schema == "pg_catalog" && t.Name == "money" }
 
@@ -142,6 +165,28 @@ func (s *Shape) Position(columnID int) int {
 		}
 	}
 	return -1
+}
+
+// KeyIDs returns the IDs of the key's columns, in index order.
+func (s *Shape) KeyIDs() []int {
+	ids := make([]int, len(s.Key))
+	for i, position := range s.Key {
+		ids[i] = s.Columns[position].ID
+	}
+	return ids
+}
+
+// SameKey reports whether rows keep their identity from one shape of a table to
+// another: the key has the same columns, in any order, each with the same Epoch.
+func (s *Shape) SameKey(other *Shape) bool {
+	for _, position := range other.Key {
+		column := &other.Columns[position]
+		own := s.Position(column.ID)
+		if !slices.Contains(s.Key, own) || s.Columns[own].Epoch != column.Epoch {
+			return false
+		}
+	}
+	return len(s.Key) == len(other.Key)
 }
 
 // String returns the table's name for messages.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/pgwake/pgwake/internal/parse"
+	"github.com/pgwake/pgwake/parse"
 )
 
 // commonOptions are read by the registry before a sink sees its Spec. They

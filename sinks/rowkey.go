@@ -14,11 +14,7 @@ func AppendRowKey(dst []byte, record *event.Record) []byte {
 		return append(dst, record.KeyRow()...)
 	}
 	for _, position := range record.Shape.Key {
-		var value []byte
-		for rest := record.KeyRow(); position >= 0; position-- {
-			value, rest = rest.Next()
-		}
-		dst = event.Row(dst).Append(value)
+		dst = event.Row(dst).Append(record.KeyRow().At(position))
 	}
 	return dst
 }

@@ -43,6 +43,32 @@ func (a *Array) Next(scratch *[]byte) (Token, []byte) {
 	return a.last, value
 }
 
+// All reports whether the array is well formed and every element, at any depth,
+// passes the test. Nil is NULL. The test borrows each value, and *scratch is emptied.
+func (a Array) All(scratch *[]byte, test func(value []byte) bool) bool {
+	for {
+		*scratch = (*scratch)[:0]
+		token, value := a.Next(scratch)
+		if token == End || token == Malformed {
+			return token == End
+		}
+		if token == Element && !test(value) {
+			return false
+		}
+	}
+}
+
+// SoleElement returns the element of an array that has exactly one, such as
+// pg_attribute.attmissingval. Nil is NULL.
+func SoleElement(text string) []byte {
+	const noDelimiter = 0 // an unquoted box holds commas
+	var scratch []byte
+	array := ScanArray([]byte(text), noDelimiter)
+	array.Next(&scratch) // the opening brace
+	_, value := array.Next(&scratch)
+	return value
+}
+
 func (a *Array) step(scratch *[]byte) (Token, []byte) {
 	closed := a.depth == 0 && a.last == Close
 	switch {

@@ -1,5 +1,5 @@
-// Package pgtext takes apart the text that Postgres prints for records and
-// arrays. It reads what Postgres writes, not all that Postgres would accept:
+// Package pgtext takes apart the text that Postgres prints for records, ranges,
+// arrays and times. It reads what Postgres writes, not all that Postgres would accept:
 // white space is data, and NULL is spelled in capitals.
 //
 // The parsers do not allocate once their buffers have grown. A value borrows

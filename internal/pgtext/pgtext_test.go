@@ -101,3 +101,32 @@ func FuzzArray(f *testing.F) {
 		require.Equal(t, "[<"+a+">∅<"+b+">]", elements(`{"`+escape(a)+`",NULL,"`+escape(b)+`"}`, ','))
 	})
 }
+
+func TestRangeBounds(t *testing.T) {
+	for text, want := range map[string][][]byte{
+		`empty`: nil, `(,)`: {nil, nil}, `[1,"a ""b")`: {[]byte("1"), []byte(`a "b`)}, `["",]`: {{}, nil},
+	} {
+		got, err := pgtext.AppendBounds(nil, new([]byte), []byte(text))
+		require.NoError(t, err, text)
+		require.Equal(t, want, got, text)
+	}
+	for _, text := range []string{``, `[]`, `[1]`, `[1,2,3]`, `["1,2]`} {
+		_, err := pgtext.AppendBounds(nil, new([]byte), []byte(text))
+		require.Error(t, err, text)
+	}
+}
+
+func TestSoleElement(t *testing.T) {
+	for text, want := range map[string]string{
+		`{7}`: "<7>", `{""}`: "<>", `{NULL}`: "∅", `{"{1,\"a\\\\\"}"}`: `<{1,"a\\"}>`, `{(1,1),(0,0)}`: "<(1,1),(0,0)>",
+	} {
+		require.Equal(t, want, show(pgtext.SoleElement(text)), text)
+	}
+}
+
+func TestAllElements(t *testing.T) {
+	notTwo := func(value []byte) bool { return string(value) != "2" }
+	for text, want := range map[string]bool{`{}`: true, `{{1},{NULL}}`: true, `{{1},{2}}`: false, `{1`: false} {
+		require.Equal(t, want, pgtext.ScanArray([]byte(text), ',').All(new([]byte), notTwo), text)
+	}
+}

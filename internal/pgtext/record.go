@@ -2,7 +2,7 @@ package pgtext
 
 import "errors"
 
-var errRecord = errors.New("text is not a Postgres record")
+var errMalformed = errors.New("text is not a Postgres record or range")
 
 // AppendFields appends the fields of a record such as (1,"a b",) to dst. Nil is
 // NULL. The values borrow record or *scratch.
@@ -11,15 +11,35 @@ var errRecord = errors.New("text is not a Postgres record")
 // field is NULL. AppendFields gives one NULL; the caller knows which it is.
 func AppendFields(dst [][]byte, scratch *[]byte, record []byte) ([][]byte, error) {
 	if len(record) < 2 || record[0] != '(' || record[len(record)-1] != ')' {
-		return dst, errRecord
+		return dst, errMalformed
 	}
+	return appendList(dst, scratch, record[1:len(record)-1])
+}
+
+// AppendBounds appends the two bounds of a range such as [1,"a b") to dst, or
+// none if the range is empty. Nil is unbounded. The values borrow text or *scratch.
+func AppendBounds(dst [][]byte, scratch *[]byte, text []byte) ([][]byte, error) {
+	if string(text) == "empty" {
+		return dst, nil
+	}
+	if len(text) < len("(,)") {
+		return dst, errMalformed
+	}
+	bounds, err := appendList(dst, scratch, text[1:len(text)-1])
+	if err != nil || len(bounds) != len(dst)+2 {
+		return dst, errMalformed
+	}
+	return bounds, nil
+}
+
+// appendList splits what stands between the brackets of a record or a range.
+func appendList(dst [][]byte, scratch *[]byte, rest []byte) ([][]byte, error) {
 	before := len(dst)
-	rest := record[1 : len(record)-1]
 	for {
 		var value []byte
 		if len(rest) > 0 && rest[0] == '"' {
 			if value, rest = unquote(scratch, rest); value == nil {
-				return dst[:before], errRecord
+				return dst[:before], errMalformed
 			}
 		} else {
 			end := 0
@@ -35,7 +55,7 @@ func AppendFields(dst [][]byte, scratch *[]byte, record []byte) ([][]byte, error
 			return dst, nil
 		}
 		if rest[0] != ',' {
-			return dst[:before], errRecord
+			return dst[:before], errMalformed
 		}
 		rest = rest[1:]
 	}

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pgwake/pgwake/internal/parse"
+	"github.com/pgwake/pgwake/parse"
 	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/sinks/format"
 	"github.com/pgwake/pgwake/sinks/stdout"

@@ -10,6 +10,7 @@ import (
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/geo"
 	"github.com/pgwake/pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/internal/pgtext"
 	"github.com/pgwake/pgwake/sinks"
 )
 
@@ -94,11 +95,11 @@ func (d *debezium) encodingOf(sql string, t *event.Type) event.AppendFunc {
 	case "json", "jsonb":
 		return func(dst, text []byte) ([]byte, bool) { return jsontext.AppendString(dst, text), true }
 	case "date":
-		return sinceEpoch(24 * time.Hour)
+		return sinceEpoch(pgtext.ParseDate, 24*time.Hour)
 	case "time":
 		return sinceMidnight(unitOf(sql))
 	case "timestamp":
-		return sinceEpoch(unitOf(sql))
+		return sinceEpoch(pgtext.ParseTimestamp, unitOf(sql))
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/schedule"
-	"github.com/pgwake/pgwake/internal/parse"
+	"github.com/pgwake/pgwake/parse"
 	"github.com/pgwake/pgwake/sinks"
 )
 

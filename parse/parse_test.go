@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pgwake/pgwake/internal/parse"
+	"github.com/pgwake/pgwake/parse"
 )
 
 func check[T any](t *testing.T, read func(string) (T, error), good map[string]T, bad ...string) {

@@ -1,0 +1,66 @@
+package coalesce_test
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/internal/coalesce"
+)
+
+func insert(table uint32, values ...string) *event.Record {
+	record := &event.Record{Op: event.Insert, Shape: &event.Shape{Table: table, Key: []int{2, 0}}}
+	for _, value := range values {
+		record.After = record.After.Append([]byte(value))
+	}
+	return record
+}
+
+func TestRowsAreKnownByTableAndKey(t *testing.T) {
+	first := insert(1, "a", "x", "bc")
+	deleted := &event.Record{Op: event.Delete, Shape: first.Shape, Before: first.After}
+	records := []*event.Record{first, insert(2, "a", "x", "bc"), insert(1, "a", "y", "bc"), insert(1, "ca", "x", "b"), deleted}
+	var rows coalesce.Rows[int]
+	for range 2 {
+		rows.Reset()
+		for _, record := range records {
+			count, seen := rows.Find(record)
+			require.Equal(t, *count > 0, seen)
+			*count++
+		}
+		require.Equal(t, []int{3, 1, 1}, rows.Values)
+	}
+}
+
+func BenchmarkRows(b *testing.B) {
+	var records []*event.Record
+	for i := range 10_000 {
+		records = append(records, insert(1, strconv.Itoa(i), "x", "tenant"))
+	}
+	b.Run("Rows", func(b *testing.B) {
+		var rows coalesce.Rows[int]
+		for b.Loop() {
+			rows.Reset()
+			for i, record := range records {
+				value, _ := rows.Find(record)
+				*value = i
+			}
+		}
+	})
+	b.Run("map", func(b *testing.B) {
+		rows := map[string]int{}
+		var key []byte
+		for b.Loop() {
+			clear(rows)
+			for i, record := range records {
+				key = sinks.AppendRowKey(key[:0], record)
+				if _, seen := rows[string(key)]; !seen {
+					rows[string(key)] = i
+				}
+			}
+		}
+	})
+}
