@@ -171,7 +171,7 @@ func (r *resolver) filter(text string) error {
 	entry := entryOf("filter", text)
 	parts := filterSyntax.FindStringSubmatch(text)
 	if parts == nil {
-		return fmt.Errorf("%s: write TABLE:CONDITION, such as \"orders:total > 100\"", entry)
+		return fmt.Errorf("%s: write TABLE:CONDITION, such as \"orders:total > 100\"", describe(entry))
 	}
 	pattern, _, err := r.matchText(entry, parts[1])
 	if err != nil {
@@ -217,7 +217,7 @@ func (r *resolver) choice(s *subject) (Choice, error) {
 			continue
 		}
 		if !r.past.Matched[entry] && !s.followed[entry] {
-			return choice, fmt.Errorf("%s would withhold column %s, which is part of the key of %s; send it, or mask it with --hash", entry, column.Name, s.Table)
+			return choice, fmt.Errorf("%s would withhold column %s, which is part of the key of %s; send it, or mask it with Selection.Hash", describe(entry), column.Name, s.Table)
 		}
 		// The rule is older than this key, and must hold without stopping the stream.
 		keyless := *s.Table
@@ -225,7 +225,7 @@ func (r *resolver) choice(s *subject) (Choice, error) {
 		choice.Table = &keyless
 		s.unkeyed = true
 		if s.own == nil || !s.own.Unkeyed {
-			s.notices = append(s.notices, fmt.Sprintf("%s is sent as a table without a key, since %s withholds its key column %s", s.Table, entry, column.Name))
+			s.notices = append(s.notices, fmt.Sprintf("%s is sent as a table without a key, since %s withholds its key column %s", s.Table, describe(entry), column.Name))
 		}
 	}
 	return choice, nil

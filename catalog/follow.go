@@ -52,7 +52,7 @@ func (s *subject) inheritRule(rule columnRule, from origin) (changed bool) {
 		changed = true
 		if s.marked(column.Attnum, rule.passedOver()) {
 			if !s.knewAs(&column, rule.entry) {
-				s.notices = append(s.notices, fmt.Sprintf("%s.%s stays withheld, as %s passed it over under another name", s, column.Name, rule.entry))
+				s.notices = append(s.notices, fmt.Sprintf("%s.%s stays withheld, as %s passed it over under another name", s, column.Name, describe(rule.entry)))
 			}
 			continue
 		}

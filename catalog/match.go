@@ -19,7 +19,7 @@ type matcher struct {
 func (m matcher) matchText(entry, text string) (Pattern, []*Table, error) {
 	pattern, err := ParsePattern(text)
 	if err != nil {
-		return pattern, nil, fmt.Errorf("%s: %w", entry, err)
+		return pattern, nil, fmt.Errorf("%s: %w", describe(entry), err)
 	}
 	matches, err := m.match(entry, pattern)
 	return pattern, matches, err
@@ -39,15 +39,15 @@ func (m matcher) match(entry string, pattern Pattern) (matches []*Table, err err
 	for _, table := range m.tables {
 		for _, leaf := range table.Leaves {
 			if pattern.Match(leaf.Schema, leaf.Name) {
-				return nil, fmt.Errorf("%s names a partition, whose rows carry its root's name; use %s", entry, spell(table.Schema, table.Name))
+				return nil, fmt.Errorf("%s names a partition, whose rows carry its root's name; use %s", describe(entry), spell(table.Schema, table.Name))
 			}
 		}
 		near[spell(table.Schema, table.Name)] = table.Name
 	}
 	if strings.Contains(pattern.text, ",") {
-		return nil, fmt.Errorf("%s matches no table; repeat the flag for each table, without commas", entry)
+		return nil, fmt.Errorf("%s matches no table; list each table by itself, as in Selection.Tables, without commas", describe(entry))
 	}
-	return nil, fmt.Errorf("%s matches no table; %s", entry, suggest(pattern.name.plain, near))
+	return nil, fmt.Errorf("%s matches no table; %s", describe(entry), suggest(pattern.name.plain, near))
 }
 
 // narrow picks the one table that a plain name means: as Postgres would read it.
@@ -62,7 +62,7 @@ func narrow(entry string, pattern Pattern, matches []*Table) ([]*Table, error) {
 	}
 	if len(matches) > 1 {
 		return nil, fmt.Errorf("%s could mean %s or %s; name one in full, or use * for all",
-			entry, spell(matches[0].Schema, matches[0].Name), spell(matches[1].Schema, matches[1].Name))
+			describe(entry), spell(matches[0].Schema, matches[0].Name), spell(matches[1].Schema, matches[1].Name))
 	}
 	return matches, nil
 }

@@ -23,11 +23,11 @@ func TestChoose(t *testing.T) {
 		`public."a.b"`:     "public.a.b",
 		"sales.*":          "sales.orders sales.leads",
 		"*.leads":          "sales.leads old.leads",
-		"leads":            "--table leads could mean sales.leads or old.leads; name one in full, or use * for all",
-		"user":             `--table user matches no table; did you mean public."Users"?`,
-		`"ord*"`:           `--table "ord*" matches no table; did you mean public."Orders" or public.orders or sales.orders?`,
-		`"orders`:          `--table "orders: "orders has a double quote that is not closed`,
-		"shop.sales.leads": "--table shop.sales.leads: shop.sales.leads has too many dots; write SCHEMA.TABLE, and put a name that has a dot in double quotes",
+		"leads":            "Selection.Tables leads could mean sales.leads or old.leads; name one in full, or use * for all",
+		"user":             `Selection.Tables user matches no table; did you mean public."Users"?`,
+		`"ord*"`:           `Selection.Tables "ord*" matches no table; did you mean public."Orders" or public.orders or sales.orders?`,
+		`"orders`:          `Selection.Tables "orders: "orders has a double quote that is not closed`,
+		"shop.sales.leads": "Selection.Tables shop.sales.leads: shop.sales.leads has too many dots; write SCHEMA.TABLE, and put a name that has a dot in double quotes",
 	} {
 		chosen, err := Selection{Tables: []string{pattern}}.Choose(tables)
 		var got []string

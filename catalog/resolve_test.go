@@ -104,7 +104,7 @@ func TestWhatIsWider(t *testing.T) {
 		memory := resolve(t, c.was, tables, Memory{}).Memory
 		err := memory.CheckNarrow(tables, resolve(t, c.now, tables, memory))
 		if c.wider {
-			require.ErrorContains(t, err, "--accept-wider", name)
+			require.ErrorContains(t, err, "Options.AcceptWider", name)
 		} else {
 			require.NoError(t, err, name)
 		}

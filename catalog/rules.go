@@ -54,7 +54,7 @@ func (s Selection) columnRules() (rules []columnRule, err error) {
 		for _, text := range kind.texts {
 			rule := columnRule{entry: entryOf(kind.flag, text), text: text, treatment: kind.treatment}
 			if rule.table, rule.column, err = parseColumn(text); err != nil {
-				return nil, fmt.Errorf("%s: %w", rule.entry, err)
+				return nil, fmt.Errorf("%s: %w", describe(rule.entry), err)
 			}
 			rules = append(rules, rule)
 		}
@@ -120,7 +120,7 @@ func (r *resolver) requireColumn(rule columnRule) error {
 			near[spell(table.Name, column.Name)] = column.Name
 		}
 	}
-	return fmt.Errorf("%s matches no column; %s", rule.entry, suggest(rule.column.plain, near))
+	return fmt.Errorf("%s matches no column; %s", describe(rule.entry), suggest(rule.column.plain, near))
 }
 
 // adopt applies a rule that names the table.

@@ -30,6 +30,23 @@ func (s Selection) Withholds() bool {
 // entryOf spells one item of a Selection as its flag does.
 func entryOf(flag, text string) string { return "--" + flag + " " + text }
 
+// entryFields names the field that holds each kind of entry.
+var entryFields = map[string]string{
+	"table": "Selection.Tables", "exclude-table": "Selection.ExcludeTables", "filter": "Selection.Filters",
+	"column": "Selection.Columns", "exclude-column": "Selection.ExcludeColumns", "redact": "Selection.Redact", "hash": "Selection.Hash",
+}
+
+// describe spells an entry for a message: "Selection.Hash users.email". The
+// entry's own spelling is stored, and so cannot change.
+func describe(entry string) string {
+	for kind, field := range entryFields {
+		if text, ok := strings.CutPrefix(entry, entryOf(kind, "")); ok {
+			return field + " " + text
+		}
+	}
+	return entry
+}
+
 // withholds reports whether an entry keeps something back from the tables that it is on.
 func withholds(entry string) bool { return !strings.HasPrefix(entry, entryOf("table", "")) }
 

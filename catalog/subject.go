@@ -62,7 +62,7 @@ func (s *subject) follow(entry string, origins []origin) bool {
 
 func (s *subject) notify(entry, to, why string) {
 	if s.taken {
-		s.notices = append(s.notices, fmt.Sprintf("%s also applies to %s, %s", entry, to, why))
+		s.notices = append(s.notices, fmt.Sprintf("%s also applies to %s, %s", describe(entry), to, why))
 	}
 }
 

@@ -14,7 +14,7 @@ type WiderError struct {
 
 func (e *WiderError) Error() string {
 	return "this start would send what the last one withheld: " + strings.Join(e.Causes, "; ") +
-		"; give the same settings as before, or if that is intended, start once with --accept-wider"
+		"; give the same settings as before, or if that is intended, start once with Options.AcceptWider"
 }
 
 // CheckNarrow returns a *WiderError unless next, a resolution of these tables,
@@ -29,17 +29,17 @@ func (m Memory) CheckNarrow(tables []*Table, next *Resolution) error {
 		}
 	}
 	if len(was.Tables) > 0 && len(now.Tables) == 0 {
-		add(entryOf("table", strings.Join(was.Tables, " --table ")) + " is missing")
+		add("Selection.Tables " + strings.Join(was.Tables, " Selection.Tables ") + " is missing")
 	}
 	if len(was.Hash) > 0 && len(now.Hash) > 0 && m.MaskKey != "" && m.MaskKey != next.Memory.MaskKey {
-		add("the mask key (PGWAKE_MASK_KEY) has changed")
+		add("the mask key (Options.MaskKey) has changed")
 	}
 	lost, err := m.lostEntries(tables, next)
 	if err != nil {
 		return err
 	}
 	for _, entry := range slices.Concat(lost, was.lostWildcards(now)) {
-		add(entry + " is missing or changed")
+		add(describe(entry) + " is missing or changed")
 	}
 	if len(causes) > 0 {
 		return &WiderError{causes}

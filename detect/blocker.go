@@ -39,7 +39,7 @@ func andMore(statements int) string {
 	if statements <= 0 {
 		return ""
 	}
-	return fmt.Sprintf(" and %d more, which `pgwake detect --sql --mode MODE` prints", statements)
+	return fmt.Sprintf(" and %d more, which `Report.SQL` prints", statements)
 }
 
 // then adds a step in words after the statements.

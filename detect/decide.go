@@ -150,7 +150,7 @@ func (f *Facts) notes(mode event.Mode) []Blocker {
 	}
 	if slices.ContainsFunc(f.Tables, encrypted) {
 		notes = append(notes, Blocker{Why: "events and the state folder hold the rows of encrypted tables in plain text",
-			Fix: "keep the state folder on an encrypted disk, and leave secrets out with --exclude-column"})
+			Fix: "keep the state folder on an encrypted disk, and leave secrets out with Selection.ExcludeColumns"})
 	}
 	return notes
 }

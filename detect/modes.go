@@ -47,7 +47,7 @@ func (f *Facts) checkWAL() *Blocker {
 func (f *Facts) checkSlot() *Blocker {
 	switch {
 	case f.SlotTaken:
-		return &Blocker{Why: fmt.Sprintf("the slot name %s is in use outside this database", f.Names.Slot), Fix: "choose another --name"}
+		return &Blocker{Why: fmt.Sprintf("the slot name %s is in use outside this database", f.Names.Slot), Fix: "choose another Options.Name"}
 	case f.SlotPlugin == "" && f.Slots >= f.MaxSlots:
 		return f.provider().set(fmt.Sprintf("no replication slot is free (%d of %d in use)", f.Slots, f.MaxSlots),
 			"max_replication_slots", raised(f.MaxSlots), restart)
@@ -101,7 +101,7 @@ func (f *Facts) checkDecoding() *Blocker {
 	if r == nil {
 		return nil
 	}
-	b := &Blocker{Why: fmt.Sprintf("a slot with the plugin %s cannot be made: %s", f.Plugin, r.Message), Fix: "use --plugin pgoutput"}
+	b := &Blocker{Why: fmt.Sprintf("a slot with the plugin %s cannot be made: %s", f.Plugin, r.Message), Fix: "use Options.Plugin pgoutput"}
 	switch {
 	case r.Code == codeWrongState && f.Standby:
 		b.Fix = "set wal_level = logical on the primary too, then restart it"

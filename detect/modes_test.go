@@ -24,7 +24,7 @@ func TestOwnerGetsLogical(t *testing.T) {
 	require.Equal(t, fmt.Sprintf(`Postgres %s, database %s, role %[2]s
 
 Mode: logical
-For a new `+"`sync`"+` or --schedule: xmin, as max_slot_wal_keep_size is unlimited, so a slot could fill the disk between runs
+For a new Stream.Sync or Stream.RunScheduled: xmin, as max_slot_wal_keep_size is unlimited, so a slot could fill the disk between runs
 
   logical  possible
   trigger  possible
@@ -74,7 +74,7 @@ func TestOwnSlotAndSenderCount(t *testing.T) {
 	db, other := s.Database(t), s.Database(t)
 	slot := probe(t, db, "").Names.Slot
 	other.Exec("SELECT pg_create_logical_replication_slot($1, 'pgoutput')", slot)
-	requireBlocked(t, decide(t, db), event.Logical, "another --name")
+	requireBlocked(t, decide(t, db), event.Logical, "another Options.Name")
 	requireBlocked(t, decide(t, other), event.Logical, "no replication slot is free (1 of 1 in use)")
 
 	other.Exec("SELECT pg_drop_replication_slot($1)", slot)

@@ -19,11 +19,11 @@ func Unreadable(t *catalog.Table, role string, excluded []int16) *Blocker {
 
 	if t.Garbled {
 		return &Blocker{Why: fmt.Sprintf("a name, enum label, default or expression in %s has a character with no UTF-8 form", t),
-			Fix: fmt.Sprintf("change that, or leave %s out with --exclude-table", t)}
+			Fix: fmt.Sprintf("change that, or leave %s out with Selection.ExcludeTables", t)}
 	}
 	if t.Keeper != "" {
 		return &Blocker{Why: fmt.Sprintf("the extension %s keeps the rows of %s in other tables, where pgwake would not see them change", t.Keeper, t),
-			Fix: fmt.Sprintf("leave %s out with --exclude-table", t)}
+			Fix: fmt.Sprintf("leave %s out with Selection.ExcludeTables", t)}
 	}
 	// All that is missing is named at once, so that one round of fixes is enough.
 	var causes, statements []string
@@ -65,7 +65,7 @@ func missingSelect(t *catalog.Table, role string, excluded []int16) (cause, stat
 	}
 	var lacks []string
 	if len(closed) > 0 {
-		lacks = append(lacks, some(closed)+" (which --exclude-column or --column can leave out)")
+		lacks = append(lacks, some(closed)+" (which Selection.ExcludeColumns or Selection.Columns can leave out)")
 	}
 	if !t.SystemReadable {
 		lacks = append(lacks, "xmin, ctid and tableoid")
@@ -84,7 +84,7 @@ func foreign(t *catalog.Table) *Blocker {
 			return nil
 		}
 		return &Blocker{Why: leafName(t, l) + " is a foreign table, whose changes this server does not see",
-			Fix: fmt.Sprintf("leave %s out with --exclude-table, and capture the rows on their own server", t)}
+			Fix: fmt.Sprintf("leave %s out with Selection.ExcludeTables, and capture the rows on their own server", t)}
 	})
 }
 
@@ -111,11 +111,11 @@ func (f *Facts) unfit(mode event.Mode, t *catalog.Table) *Blocker {
 
 	if t.KeyDeferrable {
 		return &Blocker{Why: fmt.Sprintf("the key of %s is DEFERRABLE, so it cannot identify rows in the WAL", t),
-			Fix: "make the key NOT DEFERRABLE, or use --mode trigger"}
+			Fix: "make the key NOT DEFERRABLE, or use Options.Mode trigger"}
 	}
 	for _, attnum := range t.Key {
 		if c := t.Column(attnum); c.Generated != "" {
-			return &Blocker{Why: fmt.Sprintf("key column %s of %s is generated", c.Name, t), Fix: "use --mode trigger"}
+			return &Blocker{Why: fmt.Sprintf("key column %s of %s is generated", c.Name, t), Fix: "use Options.Mode trigger"}
 		}
 	}
 	if b := f.irreproducible(t); b != nil {
@@ -125,7 +125,7 @@ func (f *Facts) unfit(mode event.Mode, t *catalog.Table) *Blocker {
 		for _, c := range t.Columns {
 			if base := c.Type.Underlying(); base.Schema == "pg_catalog" && slices.Contains([]string{"float4", "float8", "numeric"}, base.Name) {
 				return &Blocker{Why: fmt.Sprintf("wal2json turns NaN and Infinity into null, and column %s of %s is %s", c.Name, t, c.SQL),
-					Fix: "use --plugin pgoutput"}
+					Fix: "use Options.Plugin pgoutput"}
 			}
 		}
 	}
@@ -142,7 +142,7 @@ func (f *Facts) irreproducible(t *catalog.Table) *Blocker {
 		t.Columns[i].Name, t)
 	switch p := f.Publication; {
 	case f.Version < 180000:
-		return &Blocker{Why: why, Fix: "use --mode trigger, or Postgres 18"}
+		return &Blocker{Why: why, Fix: "use Options.Mode trigger, or Postgres 18"}
 	case p != nil && !p.Generated: // altering it is a gap for every table, so that is left to the user
 		return mend(why, fmt.Sprintf("ALTER PUBLICATION %s SET (publish_generated_columns = stored);", pg.Ident(f.Names.Publication)))
 	}
@@ -182,7 +182,7 @@ func (f *Facts) undecodable(t *catalog.Table, l *catalog.Leaf) *Blocker {
 			if c.Generated != "" && (l.IdentityFull || slices.Contains(l.Identity, c.Name)) {
 				return &Blocker{
 					Why: fmt.Sprintf("the replica identity of %s holds the generated column %s, so publishing it could make updates fail", name, c.Name),
-					Fix: "give it a primary key and REPLICA IDENTITY DEFAULT, or use --mode trigger"}
+					Fix: "give it a primary key and REPLICA IDENTITY DEFAULT, or use Options.Mode trigger"}
 			}
 		}
 	}
@@ -195,10 +195,10 @@ func (f *Facts) undecryptable(name string, l *catalog.Leaf) *Blocker {
 	switch {
 	case f.SlotPlugin != "" && !slices.Contains(vaultPlugins, f.SlotPlugin):
 		return &Blocker{Why: why + "this stream's slot uses " + f.SlotPlugin + ", which would give ciphertext",
-			Fix: "make the slot anew, with no --plugin: pgwake migrate --to xmin, then pgwake migrate --to auto"}
+			Fix: "make the slot anew, with no Options.Plugin: Stream.Migrate to xmin, then Stream.Migrate to auto"}
 	case !slices.Contains(vaultPlugins, f.Plugin):
 		return &Blocker{Why: why + f.Plugin + " would give ciphertext",
-			Fix: "add pg_vault_tde to shared_preload_libraries and, where that setting exists, to output_plugin_libraries, and name no other --plugin"}
+			Fix: "add pg_vault_tde to shared_preload_libraries and, where that setting exists, to output_plugin_libraries, and name no other Options.Plugin"}
 	case f.Preloaded != nil && !strings.Contains(*f.Preloaded, vaultLibrary):
 		return &Blocker{Why: why + "pg_vault_tde is not preloaded", Fix: "add pg_vault_tde to shared_preload_libraries, then " + restart}
 	case !f.VaultToast:

@@ -49,7 +49,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	out.add("")
 	out.add("Mode: %s", r.Mode)
 	if r.ScheduledMode != r.Mode {
-		out.add("For a new `sync` or --schedule: %s, as %s", r.ScheduledMode, r.ScheduledWhy)
+		out.add("For a new Stream.Sync or Stream.RunScheduled: %s, as %s", r.ScheduledMode, r.ScheduledWhy)
 	}
 	out.add("")
 	for _, m := range r.Modes {
@@ -108,7 +108,7 @@ func (r *Report) writeTables(out *lines) {
 	}
 	_ = columns.Flush() // a Builder cannot fail
 	if len(tables) > listedTables {
-		out.add("  and %d more, which --json lists", len(tables)-listedTables)
+		out.add("  and %d more, which Report.Tables lists", len(tables)-listedTables)
 	}
 
 	tables = slices.DeleteFunc(tables, func(t TableReport) bool { return urgency(t) < 0 })
@@ -119,7 +119,7 @@ func (r *Report) writeTables(out *lines) {
 		out.explain(r.method(t))
 	}
 	if len(tables) > explainedTables {
-		out.add("  and %d more, which --json explains", len(tables)-explainedTables)
+		out.add("  and %d more, which Report.Tables explains", len(tables)-explainedTables)
 	}
 }
 

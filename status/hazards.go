@@ -94,12 +94,12 @@ func (r *Report) checkCapture(interval time.Duration) {
 	for _, table := range r.Tables {
 		if table.Error != "" {
 			r.add(Unreadable, Critical, fmt.Sprintf("table %s is not being captured: %s", table.Name, table.Error),
-				"`pgwake detect` gives the fix; or leave the table out with --exclude-table")
+				"`pgwake.Detect` gives the fix; or leave the table out with Selection.ExcludeTables")
 		}
 	}
 	for _, gap := range r.Gaps {
 		if gap.To.IsZero() {
-			r.add(OpenGap, Warning, "a gap is not healed yet: "+gap.Cause, "let the stream run with --on-gap heal, which sends the rows that differ")
+			r.add(OpenGap, Warning, "a gap is not healed yet: "+gap.Cause, "let the stream run with Options.FailOnGap off, which sends the rows that differ")
 			break
 		}
 	}
@@ -114,7 +114,7 @@ func (r *Report) checkSinks() {
 		}
 		switch {
 		case sink.State == "stopped":
-			r.add(SinkStuck, Critical, fmt.Sprintf("sink %s has stopped: %s", sink.ID, sink.Error), "mend the cause; `run` tries again by itself, as does the next `sync`, and the events are kept")
+			r.add(SinkStuck, Critical, fmt.Sprintf("sink %s has stopped: %s", sink.ID, sink.Error), "mend the cause; Stream.Run tries again by itself, as does the next Stream.Sync, and the events are kept")
 		case sink.State == "retrying" && (behind > stuckAfter || sink.LagEvents == 0 || !r.continuous()):
 			r.add(SinkStuck, Critical, fmt.Sprintf("sink %s is failing: %s", sink.ID, sink.Error), "mend the destination; the events are kept and will be sent")
 		case sink.State == "retrying":
@@ -124,7 +124,7 @@ func (r *Report) checkSinks() {
 				"check that its reader is reading, and its rate option; the events are kept")
 		case sink.State == "absent" && behind > 0:
 			r.add(SinkBehind, Warning, fmt.Sprintf("sink %s was left out of the latest run, and the log keeps %s events for it", sink.ID, count(sink.LagEvents)),
-				"give its --sink again, or drop it with `pgwake forget`")
+				"give its Options.Sinks again, or drop it with `Stream.Forget`")
 		case behind > behindAfter:
 			r.add(SinkBehind, Warning, fmt.Sprintf("sink %s is %s behind", sink.ID, span(behind)), "check that the stream runs and that the destination keeps up")
 		}
@@ -133,7 +133,7 @@ func (r *Report) checkSinks() {
 	if slowest != nil && r.At.Sub(slowest.BehindSince) > stuckAfter {
 		r.addFilling(LogSize, r.LogBytes, r.Limits.Log,
 			fmt.Sprintf("the log holds %s of the %s allowed; past that, sink %s is sent the current rows in place of the events", size(r.LogBytes), size(r.Limits.Log), slowest.ID),
-			"mend that sink, or raise --max-log")
+			"mend that sink, or raise Options.MaxLog")
 	}
 }
 
@@ -152,10 +152,10 @@ func (r *Report) checkSlot() {
 	}
 	r.addFilling(RetainedWAL, slot.RetainedBytes, slot.RetainedBytes+r.Headroom(),
 		fmt.Sprintf("slot %s retains %s of WAL, with %s of headroom", name, size(slot.RetainedBytes), size(r.Headroom())),
-		"run the stream and end any long transaction, or raise --max-wal and max_slot_wal_keep_size")
+		"run the stream and end any long transaction, or raise Options.MaxWAL and max_slot_wal_keep_size")
 	if !r.continuous() && !r.Probe.SlotBounded && !r.Position.TemporarySlot {
 		r.add(SlotUnbounded, Warning, fmt.Sprintf("nothing limits the WAL that slot %s retains while nobody reads it (now %s)", name, size(slot.RetainedBytes)),
-			"set max_slot_wal_keep_size, or use --slot temporary; `pgwake teardown` removes a stream that is done")
+			"set max_slot_wal_keep_size, or use Options.TemporarySlot; `pgwake.Teardown` removes a stream that is done")
 	}
 	if slot.SpillBytes > spillAfter {
 		r.add(Spill, Warning, fmt.Sprintf("decoding has spilled %s to the source's disk since the slot was made", size(slot.SpillBytes)),
@@ -167,7 +167,7 @@ func (r *Report) checkQueue() {
 	switch queue := r.Probe.QueueBytes; {
 	case queue != nil:
 		r.addFilling(QueueSize, *queue, r.Limits.Queue, fmt.Sprintf("the trigger queue holds %s of the %s allowed", size(*queue), size(r.Limits.Queue)),
-			"run the stream and end any long transaction, or raise --max-queue")
+			"run the stream and end any long transaction, or raise Options.MaxQueue")
 	case r.Mode == event.Trigger:
 		r.add(QueueGone, Critical, "the trigger queue is missing", "let the stream run: it installs the queue again and sends the rows that differ")
 	}

@@ -43,7 +43,7 @@ func Assess(stream Stream, probe *Probe, interval time.Duration, now time.Time) 
 	r.checkCapture(interval)
 	r.checkSinks()
 	if probe != nil && probe.Error != "" {
-		r.add(Unprobed, Warning, "the source was not checked: "+probe.Error, "give a --source that reaches the stream's database")
+		r.add(Unprobed, Warning, "the source was not checked: "+probe.Error, "give a Options.Source that reaches the stream's database")
 	} else if probe != nil {
 		r.LagBytes = probe.LagBytes
 		r.checkSlot()

@@ -113,7 +113,7 @@ func (r *Report) writeOverview(p page) {
 		p.row("Reconciled", stamp(r.ReconciledAt))
 	}
 	if r.Probe == nil {
-		p.row("Source", "not checked: give --source to see lag in bytes and the source's hazards")
+		p.row("Source", "not checked: give Options.Source to see lag in bytes and the source's hazards")
 	}
 }
 

@@ -20,13 +20,13 @@ func (e *Error) Unwrap() error { return e.Err }
 func (e *Error) Error() string {
 	switch {
 	case errors.Is(e.Err, syscall.ENOSPC), errors.Is(e.Err, syscall.EDQUOT):
-		return fmt.Sprintf("the disk that holds %s is full; free some space, or lower --max-log or --retain, and start again: nothing is lost", e.Dir)
+		return fmt.Sprintf("the disk that holds %s is full; free some space, or lower Options.MaxLog or Options.Retain, and start again: nothing is lost", e.Dir)
 	case errors.Is(e.Err, syscall.EFBIG), errors.Is(e.Err, syscall.EMFILE), errors.Is(e.Err, syscall.ENFILE):
 		return fmt.Sprintf("cannot use the state folder: %v; raise that limit (see ulimit) and start again: nothing is lost", e.Err)
 	case errors.Is(e.Err, fs.ErrPermission), errors.Is(e.Err, syscall.EROFS):
-		return fmt.Sprintf("cannot use the state folder: %v; run as its owner, or choose another --state", e.Err)
+		return fmt.Sprintf("cannot use the state folder: %v; run as its owner, or choose another Options.StateDir", e.Err)
 	}
-	return fmt.Sprintf("the state folder %s is damaged (%.200v); move it away and start again with --reset: "+
+	return fmt.Sprintf("the state folder %s is damaged (%.200v); move it away and start again with Options.Reset: "+
 		"a Postgres sink then gets only the differences, and other sinks the current rows", e.Dir, e.Err)
 }
 

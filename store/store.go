@@ -63,7 +63,7 @@ func (h Head) Bytes() int64 { return h.Written - h.Freed }
 func Open(fs vfs.FS, dir string, log *zap.Logger) (*Store, error) {
 	s := &Store{fs: fs, dir: dir, grown: make(chan struct{}), shapes: map[uint32]*event.Shape{}}
 	if err := s.makeFolders(); err != nil {
-		return nil, fmt.Errorf("cannot create the state folder: %w; choose a writable --state", err)
+		return nil, fmt.Errorf("cannot create the state folder: %w; choose a writable Options.StateDir", err)
 	}
 	logger := pebbleLogger{log, s}
 	options := &pebble.Options{

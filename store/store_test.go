@@ -316,7 +316,7 @@ func TestDamageIsReportedWithAWayBack(t *testing.T) {
 			_ = s.Close()
 		}
 		require.ErrorContains(t, err, "is damaged", pattern)
-		require.ErrorContains(t, err, "--reset", pattern)
+		require.ErrorContains(t, err, "Options.Reset", pattern)
 	}
 }
 

@@ -85,7 +85,7 @@ func (a *app) runUntilStopped(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	page := web.Options{Address: c.Listen, Hosts: c.AllowHosts, Tail: c.Tail, Token: c.TailToken}
+	page := web.Options{Address: c.Listen, Hosts: c.AllowHosts, Tail: c.Tail, Token: c.TailToken, Reword: asFlags}
 	if err := page.Check(); err != nil {
 		return usageError{err}
 	}

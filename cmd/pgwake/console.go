@@ -13,7 +13,7 @@ import (
 
 const eraseLine = "\r\x1b[K"
 
-// console is stderr. On a terminal it keeps a progress bar below the log.
+// console is stderr, where errors and log lines are reworded by asFlags. On a terminal it keeps a progress bar below the log.
 type console struct {
 	file     *os.File
 	terminal bool
@@ -29,10 +29,11 @@ func newConsole(file *os.File) *console {
 func (c *console) Write(line []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.bar == "" {
-		return c.file.Write(line)
+	text := asFlags(string(line))
+	if c.bar != "" {
+		text = eraseLine + text + c.bar
 	}
-	_, err := fmt.Fprintf(c.file, "%s%s%s", eraseLine, line, c.bar)
+	_, err := c.file.WriteString(text)
 	return len(line), err
 }
 

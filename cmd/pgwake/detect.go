@@ -36,16 +36,16 @@ fix for this provider. It leaves nothing behind, on the source or on disk.`,
 		case err != nil:
 			return err
 		case *asJSON:
-			return printJSON(report)
+			return printReport(os.Stdout, jsonOf(report))
 		case *asSQL:
 			mode := a.config.Mode
 			if mode == "" || mode == pgwake.Auto {
 				mode = event.Logical
 			}
-			_, err := fmt.Print(report.SQL(mode))
+			_, err := fmt.Print(asFlags(report.SQL(mode)))
 			return err
 		}
-		return report.WriteText(os.Stdout)
+		return printReport(os.Stdout, report.WriteText)
 	})
 }
 

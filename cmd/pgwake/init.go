@@ -56,8 +56,8 @@ func (a *app) describeSource(ctx context.Context) ([]string, error) {
 	}
 	notes := []string{
 		"Settings of pgwake for " + pg.Describe(a.config.Source), "",
-		fmt.Sprintf("`pgwake run` would pick %s mode: %s", report.Mode, report.Why),
-		fmt.Sprintf("`pgwake sync` would pick %s mode: %s", report.ScheduledMode, report.ScheduledWhy),
+		fmt.Sprintf("`pgwake run` would pick %s mode: %s", report.Mode, asFlags(report.Why)),
+		fmt.Sprintf("`pgwake sync` would pick %s mode: %s", report.ScheduledMode, asFlags(report.ScheduledWhy)),
 		"", fmt.Sprintf("Tables captured: %d", len(tables)),
 	}
 	for _, table := range tables[:min(len(tables), listedTables)] {

@@ -60,9 +60,9 @@ own source; for a stopped one, give --source to have it checked.`,
 		case err != nil:
 			return err
 		case *asJSON:
-			return printJSON(report)
+			return printReport(os.Stdout, jsonOf(report))
 		}
-		return report.WriteText(os.Stdout)
+		return printReport(os.Stdout, report.WriteText)
 	})
 }
 

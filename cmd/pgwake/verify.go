@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -49,9 +50,9 @@ from the sink, and counts the changes since the last sync as differences.`,
 			return err
 		}
 		if *asJSON {
-			err = printJSON(found)
+			err = jsonOf(found)(os.Stdout)
 		} else {
-			err = found.WriteText(os.Stdout)
+			err = printDifferences(found)
 		}
 		switch {
 		case err != nil || !found.Differs() || found.Repaired:
@@ -61,6 +62,17 @@ from the sink, and counts the changes since the last sync as differences.`,
 		}
 		return errDiffers
 	})
+}
+
+// printDifferences rewords only the report's one hint, as the rest holds row keys.
+func printDifferences(report *verify.Report) error {
+	var text strings.Builder
+	if err := report.WriteText(&text); err != nil {
+		return err
+	}
+	const hint = "\n  TableReport.Keys "
+	_, err := fmt.Print(strings.ReplaceAll(text.String(), hint, asFlags(hint)))
+	return err
 }
 
 // compare returns what a repair mended, or else what still differs.

@@ -55,7 +55,7 @@ func newPlace(id string) *place { return &place{ID: id, roster: newRoster(id)} }
 // load completes a place that has been read from the store.
 func (p *place) load(s *store.Store) error {
 	if p.Error == "" && !p.ErrorAt.IsZero() {
-		p.Error = "it failed under an earlier version of pgwake; the next sync or run gives the cause"
+		p.Error = "it failed under an earlier version of pgwake; the next Stream.Sync or Stream.Run gives the cause"
 	}
 	p.roster = newRoster(p.ID)
 	return p.roster.load(s)

@@ -12,7 +12,7 @@ import (
 	"github.com/pgwake/pgwake/modes"
 )
 
-var errShortMessage = errors.New("the output plugin sent a message that is not in pgoutput's protocol; check --plugin")
+var errShortMessage = errors.New("the output plugin sent a message that is not in pgoutput's protocol; check Options.Plugin")
 
 // pgoutput decodes version 1 of the protocol. Rows are read here rather than
 // by pglogrepl, which allocates for each column.

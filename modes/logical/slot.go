@@ -106,7 +106,7 @@ func (f *Feed) check(ctx context.Context, from modes.Position) (*slot, error) {
 	case from.LSN > s.End:
 		cause = "the source's WAL ends before the stored position: it was restored, or failed over"
 	case s.Plugin != f.Plugin || s.Temporary != f.Temporary:
-		cause = "the slot must be made anew for another --plugin or --slot"
+		cause = "the slot must be made anew for another Options.Plugin or Options.TemporarySlot"
 	case s.Publication != from.Token:
 		cause = "the publication was dropped"
 	default:

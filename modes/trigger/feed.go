@@ -82,7 +82,7 @@ func (f *Feed) Check(ctx context.Context, from modes.Position) error {
 	case state.token != from.Token:
 		return &modes.Gap{Cause: "the trigger queue was dropped"}
 	case state.overflowed:
-		return &modes.Gap{Cause: "the trigger queue passed its ceiling (--max-queue)"}
+		return &modes.Gap{Cause: "the trigger queue passed its ceiling (Options.MaxQueue)"}
 	case uint64(state.cleaned) > from.Snapshot.Xmax:
 		return &modes.Gap{Cause: "the trigger queue was read past the stored position, from another copy of the state", Overtaken: true}
 	case state.ceiling != f.ceiling:

@@ -148,7 +148,7 @@ func (t *TableReport) writeDifferences(text *strings.Builder) {
 		text.WriteByte('\n')
 	}
 	if hidden > 0 {
-		fmt.Fprintf(text, "  --json lists %s\n", count(hidden, "more key"))
+		fmt.Fprintf(text, "  TableReport.Keys lists %s\n", count(hidden, "more key"))
 	}
 }
 

@@ -110,7 +110,7 @@ func TestLittleCrossesTheNetwork(t *testing.T) {
 	p.replica.Exec("update t set v = '' where id % 2000 = 0")
 	report := p.verify(0, 0, 100, 0)
 	require.Len(t, report.Tables[0].Keys, 100)
-	require.Contains(t, text(t, report), "--json lists 90 more keys")
+	require.Contains(t, text(t, report), "TableReport.Keys lists 90 more keys")
 	sent, received := proxy.Bytes()
 	require.Less(t, sent+received, int64(300_000))
 

@@ -69,7 +69,7 @@ func (s *sink) place(ctx context.Context, known *table, shape *event.Shape) (*ta
 	case other != nil:
 		held := other.State.Shape
 		if other.live() && held.Schema != shape.Schema && held.Name == shape.Name && s.opts.schemaFor(held.Schema) == schema {
-			return nil, refuse("%s and %s would both be %s at the replica; map their schemas apart with #schema=FROM:TO, or leave one out with --exclude-table",
+			return nil, refuse("%s and %s would both be %s at the replica; map their schemas apart with #schema=FROM:TO, or leave one out with Selection.ExcludeTables",
 				held, shape, name)
 		}
 		err = s.moveAside(ctx, other)

@@ -121,7 +121,7 @@ func explain(err error) error {
 	case server.SchemaName == "pg_catalog":
 		return err // Another stream created the same object just now.
 	case server.SchemaName == "pgwake" && server.Code == notNullViolation && server.ColumnName == "stream":
-		return refuse("%w; stop one of the two, or give each its own --name", sinks.ErrOusted)
+		return refuse("%w; stop one of the two, or give each its own Options.Name", sinks.ErrOusted)
 	case server.SchemaName == "pgwake" && server.Code == notNullViolation:
 		return errors.New("the replica's cursor has moved; is another pgwake writing to it from a copy of this state folder?")
 	case hasCode(err, brokenConstraint):

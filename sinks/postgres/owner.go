@@ -142,7 +142,7 @@ func (c claimant) refusal(book ledger) error {
 		source += ", which was at " + held.Origin.Address
 	}
 	return refuse("the replica holds stream %q of %s; check both URLs. To keep both copies there, add #schema=NAME to the sink's URL, "+
-		"or if their tables have different names, give this stream its own --name and --state. Only if --source is that very database, "+
+		"or if their tables have different names, give this stream its own Options.Name and Options.StateDir. Only if Options.Source is that very database, "+
 		"moved or upgraded, add #take-over=%s once, which overwrites that copy", held.Name, source, book.Stream)
 }
 

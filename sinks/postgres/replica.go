@@ -90,14 +90,14 @@ func (r *replica) Relation(ctx context.Context, shape *event.Shape) (string, err
 		return "", explain(err)
 	}
 	if held == nil {
-		return "", fmt.Errorf("the replica has no copy of %s; run pgwake sync first", shape)
+		return "", fmt.Errorf("the replica has no copy of %s; run Stream.Sync first", shape)
 	}
 	var sql strings.Builder
 	sql.WriteString("(select ")
 	for _, column := range shape.Columns {
 		position := held.State.Shape.Position(column.ID)
 		if position < 0 {
-			return "", fmt.Errorf("the replica's copy of %s has no column %s yet; run pgwake sync first", shape, column.Name)
+			return "", fmt.Errorf("the replica's copy of %s has no column %s yet; run Stream.Sync first", shape, column.Name)
 		}
 		fmt.Fprintf(&sql, "%s as %s, ", pg.Ident(held.State.Shape.Columns[position].Name), pg.Ident(column.Name))
 	}

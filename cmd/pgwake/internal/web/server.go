@@ -34,6 +34,8 @@ type Options struct {
 	// Tail switches on row data. Token guards it, and is needed off loopback.
 	Tail  bool
 	Token string
+	// Reword, if set, is applied to the library's messages before they are shown.
+	Reword func(string) string
 }
 
 // Server serves the page, the metrics and the health checks.
@@ -62,6 +64,9 @@ func Listen(options Options) (*Server, error) {
 	listener, err := net.Listen("tcp", options.Address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another --listen", err)
+	}
+	if options.Reword == nil {
+		options.Reword = func(text string) string { return text }
 	}
 	host, _, _ := net.SplitHostPort(options.Address)
 	options.Hosts = append([]string{"localhost", host}, options.Hosts...)
@@ -97,14 +102,19 @@ func (s *Server) routes(monitor *Monitor, feed Feed) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if reasons := monitor.Report().Unready(); len(reasons) > 0 {
-			http.Error(w, strings.Join(reasons, "\n"), http.StatusServiceUnavailable)
+			http.Error(w, s.options.Reword(strings.Join(reasons, "\n")), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ready")
 	})
 	mux.HandleFunc("GET /status.json", func(w http.ResponseWriter, _ *http.Request) {
+		document, err := json.Marshal(s.view(monitor))
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(s.view(monitor)) // it fails only if the client has left
+		fmt.Fprintln(w, s.options.Reword(string(document)))
 	})
 	if s.options.Tail {
 		mux.Handle("GET /tail", newTail(feed, s.options.Token))
