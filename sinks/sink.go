@@ -1,6 +1,15 @@
-// Package sinks defines what a destination for events must do. Each sink is a
-// package below this one. Sinks know nothing of modes or of the store: they
-// are handed batches in log order, from one goroutine.
+// Package sinks defines what a destination for events must do. The built-in
+// sinks are the packages below this one, and package registry makes a [Target]
+// for any of them from a URL.
+//
+// To write your own, implement [Sink] and give the stream a [Target] that opens
+// it. That delivers every event at least once. Implement [Resumer] too for
+// exactly once, and [Flusher] to gather events across batches. Package format
+// renders a batch as JSON, and [event.Row] gives the values as Postgres's text.
+//
+// A new sink first gets each table's schema event and current rows, and then its
+// changes. Each sink reads the stream's log at its own pace, on one goroutine, so
+// its methods are never called at the same time.
 package sinks
 
 import (
@@ -16,39 +25,77 @@ import (
 
 // Sink delivers events.
 //
-// After any error the stream closes the sink, waits, opens it again and
-// resumes after the last seq that it held, so a sink needs no retry loop.
+// After any error the stream closes the sink, backs off, opens it again and
+// resumes after the last seq that it acknowledged, so a sink needs no retry loop.
+// [RefusedError] and [BusyError] change how it retries. An error's text is stored
+// and shown in the stream's status, so it must hold no row value or secret.
 type Sink interface {
-	// Write borrows batch until it returns. held is the seq through which the
-	// destination has everything durably, normally batch.Through. It is less,
-	// or zero, when the sink failed part-way or is still gathering.
-	Write(ctx context.Context, batch *event.Batch) (held uint64, err error)
-	// Close discards whatever is not yet held.
+	// Write takes the next batch, which may have no records. It borrows the batch
+	// and its rows until it returns; a Shape never changes and may be kept. It must
+	// return soon after ctx is cancelled.
+	//
+	// acknowledged is the seq through which the destination has everything durably,
+	// normally batch.Through. It is less, or zero, if the sink failed part-way or is
+	// a Flusher that is still gathering. It counts even when err is not nil.
+	Write(ctx context.Context, batch *event.Batch) (acknowledged uint64, err error)
+	// Close may discard whatever is not acknowledged, which will be sent again.
 	Close() error
 }
 
-// Resumer is a sink that stores its cursor with its data, and so gets each
-// event exactly once.
+// Resumer is a sink that stores its cursor, Env.Stream and Batch.Through, in the
+// same commit as its data. It gets each event exactly once.
 type Resumer interface {
-	// Cursor returns the seq through which the destination holds Env.Stream.
-	// ok is false if it holds nothing of that stream.
+	// Cursor is called after each Open, and delivery resumes after seq. ok is
+	// false if the destination has nothing of Env.Stream.
 	Cursor(ctx context.Context) (seq uint64, ok bool, err error)
 }
 
-// Flusher is a sink that gathers events, or has work to do once it is level
+// Flusher is a sink that gathers events, or has work to do once it has caught up
 // with the log.
 type Flusher interface {
-	// Due says when Flush should next be called; the zero time means never.
+	// Due says when Flush should next be called; the zero time means never. It is
+	// asked again after each Write and Flush.
 	Due() time.Time
-	// Flush is called when Due has passed, at the end of every sync, and at a clean stop.
-	Flush(ctx context.Context) (held uint64, err error)
+	// Flush makes what was gathered durable, and returns as Write does. It is
+	// called when Due has passed, at the end of every sync, and at a clean stop.
+	Flush(ctx context.Context) (acknowledged uint64, err error)
+}
+
+// Earliest returns the sooner of two results of Flusher.Due.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
+// Target is a configured sink that is ready to be opened. It needs only ID and Open.
+type Target struct {
+	// ID names the sink among the stream's. Its cursor is stored under it, so a sink
+	// with another ID is a new one. It is logged, and must hold no secret.
+	ID string
+	// Open connects to the destination. It is called again after each failure.
+	Open func(ctx context.Context, env Env) (Sink, error)
+
+	// Wants reports whether the sink takes a table. Nil takes all.
+	Wants func(shape *event.Shape) bool
+	// Selection is the stored form of Wants, as [Selection] writes it. When it
+	// changes, the stream sends the current rows of the tables that were added.
+	Selection string
+	// Patterns are the table patterns in Selection, each of which must match a table.
+	Patterns []string
+
+	// Layout changes with the options that rearrange what the sink holds.
+	Layout string
+	// Replica is set if the sink keeps tables that can be read back.
+	Replica func(ctx context.Context, env Env) (Replica, error)
 }
 
 // Env is what a stream tells a sink that it opens.
 type Env struct {
 	// Stream is the stream's id, which is new whenever the state folder is.
 	Stream string
-	// Name is the stream's --name.
+	// Name is the stream's Options.Name.
 	Name string
 	// Database is the source database's name.
 	Database string
@@ -65,75 +112,3 @@ type Env struct {
 	Source func(ctx context.Context) (*pgx.Conn, error)
 	Log    *zap.Logger
 }
-
-// Rules are those by which a stream withholds tables, columns and rows. A sink that
-// keeps a copy stores them as an opaque text, so that they outlive the state folder.
-type Rules interface {
-	// Current returns the text to store, which is empty if nothing is withheld.
-	Current() string
-	// Admit returns a RefusedError if the stream would send what stored rules withhold.
-	// writer is the id of the stream that stored them.
-	Admit(ctx context.Context, stored, writer string) error
-}
-
-// Target is a configured sink that is ready to be opened.
-type Target struct {
-	// ID is the sink's name, else its URL without credentials or options.
-	ID string
-	// Selection changes whenever the choice of tables for this sink does. The
-	// stream then sends it the current rows of those that are added.
-	Selection string
-	// Layout changes with the options that rearrange what the sink holds.
-	Layout string
-	// Patterns are the table patterns in its options, each of which must match.
-	Patterns []string
-	// Wants reports whether the sink takes a table. Nil takes all.
-	Wants func(shape *event.Shape) bool
-	Open  func(ctx context.Context, env Env) (Sink, error)
-	// Replica is set if the sink keeps tables that can be read back.
-	Replica func(ctx context.Context, env Env) (Replica, error)
-}
-
-// Replica is the read side of a sink that keeps a copy of the tables. It lets
-// a stream rebuild a lost state folder, and verify the copy.
-type Replica interface {
-	// Holdings returns what the replica has of Env.Name and its source, under any
-	// stream id, or nil if it has nothing. It returns a RefusedError if another
-	// source's copy is in that place.
-	Holdings(ctx context.Context) (*Holdings, error)
-	// Claim hands the holdings to Env.Stream, with the cursor at seq.
-	Claim(ctx context.Context, seq uint64) error
-	// Relation returns SQL for a FROM clause that yields the table's live rows
-	// under the shape's column names.
-	Relation(ctx context.Context, shape *event.Shape) (string, error)
-	// Conn is the connection on which Relation's SQL runs.
-	Conn() *pgx.Conn
-	Close() error
-}
-
-// Holdings is what a replica remembers of a stream.
-type Holdings struct {
-	Seq uint64
-	// Stream is the id of the one that wrote it last, and Rules what its Rules.Current gave.
-	Stream, Rules string
-	// Tables are the latest shapes of the tables that it keeps in step.
-	Tables []*event.Shape
-	// Dropped are the last shapes of tables that it keeps after their drop.
-	Dropped []*event.Shape
-}
-
-// RefusedError is a failure that someone must mend. It ends a sync at once, and
-// a running stream tries again at long intervals. The sink's events are kept.
-type RefusedError struct{ Err error }
-
-func (e *RefusedError) Error() string { return e.Err.Error() }
-func (e *RefusedError) Unwrap() error { return e.Err }
-
-// BusyError is a failure whose destination said when to try again.
-type BusyError struct {
-	Err   error
-	After time.Duration
-}
-
-func (e *BusyError) Error() string { return e.Err.Error() }
-func (e *BusyError) Unwrap() error { return e.Err }

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/pgwake/pgwake/event"
-	"github.com/pgwake/pgwake/internal/geo"
 	"github.com/pgwake/pgwake/internal/jsontext"
 	"github.com/pgwake/pgwake/sinks"
 )
@@ -20,7 +19,20 @@ var Names = []string{"native", "debezium", "wal2json", "cloudevents"}
 type Options struct {
 	// Format is one of Names, or empty for the default.
 	Format string
-	Geo    geo.Options
+	Geo    GeoOptions
+}
+
+// GeoOptions say how a sink shows geometries.
+type GeoOptions struct {
+	// EWKB shows every geometry as hex EWKB in place of GeoJSON.
+	EWKB bool
+	// SRID, if not zero, is the one that geometries are transformed to.
+	SRID int32
+	// Tiles is the range of zooms, such as "0-14", for which events list the
+	// tiles that they dirty. Empty lists none.
+	Tiles string
+	// TileBuffer widens each tile on every side by this fraction of its width.
+	TileBuffer float64
 }
 
 // Check reports the first option that is wrong in itself.

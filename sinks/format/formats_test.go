@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pgwake/pgwake/event"
-	"github.com/pgwake/pgwake/internal/geo"
 	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/sinks/format"
 	"github.com/pgwake/pgwake/tests/pgtest"
@@ -125,8 +124,8 @@ func TestCloudEventsSDKReadsThem(t *testing.T) {
 
 func TestBadOptions(t *testing.T) {
 	for want, options := range map[string]format.Options{
-		"use one of native, debezium": {Format: "avro"}, "not an SRID": {Geo: geo.Options{SRID: -1}},
-		"range of zooms": {Geo: geo.Options{Tiles: "0-99"}}, "fraction of a tile": {Geo: geo.Options{TileBuffer: 64}},
+		"use one of native, debezium": {Format: "avro"}, "not an SRID": {Geo: format.GeoOptions{SRID: -1}},
+		"range of zooms": {Geo: format.GeoOptions{Tiles: "0-99"}}, "fraction of a tile": {Geo: format.GeoOptions{TileBuffer: 64}},
 	} {
 		_, err := format.New(options, sinks.Env{})
 		require.ErrorContains(t, err, want)

@@ -56,7 +56,7 @@ func TestPostGISReadsEveryGeometryBack(t *testing.T) {
 		ewkts = append(ewkts, ewkt)
 	}
 	records, judge := s.storeShapes(ewkts...), s.Connect()
-	plain, forced := s.events(format.Options{}, records), s.events(format.Options{Geo: geo.Options{EWKB: true}}, records)
+	plain, forced := s.events(format.Options{}, records), s.events(format.Options{Geo: format.GeoOptions{EWKB: true}}, records)
 	for i, ewkt := range ewkts {
 		var hex, kind string
 		var box []float64
@@ -95,7 +95,7 @@ func TestGeometriesInsideOtherTypes(t *testing.T) {
 			{"geometry[]", "ARRAY[" + sql + ", NULL, " + sql + "]", "[" + point + ",null," + point + "]"},
 			{"site[]", "ARRAY[ROW('a', " + sql + ")::site]", `[{"name":"a","at":` + point + `}]`},
 		}
-		e := s.events(format.Options{Geo: geo.Options{SRID: 4326}}, s.store(fmt.Sprint("t", srid), values))[0]
+		e := s.events(format.Options{Geo: format.GeoOptions{SRID: 4326}}, s.store(fmt.Sprint("t", srid), values))[0]
 		requireValues(t, values, e.After)
 		require.Len(t, e.Geo, 2)
 		require.Equal(t, srid != 4326, s.connects == 1, "a connection is opened only when needed")
@@ -107,7 +107,7 @@ func TestNormalisingToOneSRID(t *testing.T) {
 	records := s.storeShapes("SRID=27700;LINESTRING Z (4e5 5e5 7,4.1e5 5e5 8)", "POINT(1 2)", "SRID=3035;POINT(1e9 1e9)",
 		"SRID=4326;POINT(1 2)", "SRID=998000;POINT(1 2)", "SRID=3857;POINT(1 2)")
 	want := s.Strings("SELECT CASE WHEN id IN (1, 4) THEN ST_Transform(g, 3857) ELSE g END::text FROM shapes ORDER BY id")
-	options := format.Options{Geo: geo.Options{SRID: 3857, EWKB: true}}
+	options := format.Options{Geo: format.GeoOptions{SRID: 3857, EWKB: true}}
 	for i, e := range s.events(options, records) {
 		var shown struct{ EWKB string }
 		require.NoError(t, json.Unmarshal(e.After["g"], &shown))
@@ -123,7 +123,7 @@ func TestNormalisingToOneSRID(t *testing.T) {
 	require.InDeltaSlice(t, []float64{-5, -5, 20037508.34, 5}, change.PreviousBBox[:], 0.01)
 	require.Empty(t, change.PreviousBBoxes)
 
-	_, err := s.tryEncode(format.Options{Geo: geo.Options{SRID: 998001}}, records)
+	_, err := s.tryEncode(format.Options{Geo: format.GeoOptions{SRID: 998001}}, records)
 	require.ErrorAs(t, err, new(*sinks.RefusedError))
 	require.ErrorContains(t, err, "SRID 998001 is not in")
 }
@@ -131,7 +131,7 @@ func TestNormalisingToOneSRID(t *testing.T) {
 func TestEventsListTheirTiles(t *testing.T) {
 	s := newSpatialSource(t)
 	records := s.storeShapes("SRID=27700;POINT(4e5 5e5)", "POINT(1 2)", "SRID=4326;POINT EMPTY")
-	events := s.events(format.Options{Geo: geo.Options{Tiles: "2-3"}}, records)
+	events := s.events(format.Options{Geo: format.GeoOptions{Tiles: "2-3"}}, records)
 	require.Equal(t, []string{"2/1/1", "3/3/2"}, events[0].Geo["g"].Tiles)
 	require.Nil(t, events[0].Geo["g"].CollapsedAt)
 	require.Equal(t, []string{"0/0/0"}, events[1].Geo["g"].Tiles)

@@ -27,7 +27,7 @@ const eventTileLimit = 1024
 const firstEPSG, lastEPSG = 1024, 32767
 
 type spatial struct {
-	options  geo.Options
+	options  GeoOptions
 	log      *zap.Logger
 	postgis  *postgis.Client
 	finder   *tile.Finder
@@ -49,12 +49,12 @@ type cell struct {
 	column int
 }
 
-func gridOf(options geo.Options) (tile.Grid, error) {
+func gridOf(options GeoOptions) (tile.Grid, error) {
 	return tile.NewGrid(cmp.Or(options.Tiles, "0"), options.TileBuffer, eventTileLimit)
 }
 
 // newSpatial takes options that have been checked.
-func newSpatial(options geo.Options, env sinks.Env) *spatial {
+func newSpatial(options GeoOptions, env sinks.Env) *spatial {
 	s := &spatial{
 		options: options, log: cmp.Or(env.Log, zap.NewNop()), postgis: &postgis.Client{Connect: env.Source},
 		transformed: map[string][]byte{}, names: map[int32]string{}, tiles: map[cell][]byte{},

@@ -10,11 +10,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/pgwake/pgwake/event"
-	"github.com/pgwake/pgwake/internal/geo"
 	"github.com/pgwake/pgwake/internal/geo/postgis"
 	"github.com/pgwake/pgwake/internal/geo/tile"
 	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/sinks/file"
+	"github.com/pgwake/pgwake/sinks/format"
 )
 
 // shapeLimit is the most tiles that one change adds at one zoom.
@@ -28,7 +28,7 @@ type settings struct {
 }
 
 // Target configures the sink "tiles:FOLDER".
-func Target(spec sinks.Spec, defaults geo.Options) (sinks.Target, error) {
+func Target(spec sinks.Spec, defaults format.GeoOptions) (sinks.Target, error) {
 	options := spec.Read()
 	zooms := options.String("zooms", cmp.Or(defaults.Tiles, "0-14"))
 	buffer := options.Float("buffer", defaults.TileBuffer, 0, 1)

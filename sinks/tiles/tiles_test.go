@@ -13,6 +13,7 @@ import (
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/geo"
 	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/format"
 	"github.com/pgwake/pgwake/sinks/tiles"
 )
 
@@ -26,7 +27,7 @@ type rig struct {
 	seq    uint64
 }
 
-func open(t *testing.T, options string, defaults geo.Options) *rig {
+func open(t *testing.T, options string, defaults format.GeoOptions) *rig {
 	r := &rig{T: t, folder: filepath.Join(t.TempDir(), "expired")}
 	spec, err := sinks.ParseSpec("tiles:" + r.folder + "#" + options)
 	require.NoError(t, err)
@@ -74,7 +75,7 @@ func (r *rig) lists(pattern string) (contents []string) {
 }
 
 func TestHoldsOnlyWhatIsWritten(t *testing.T) {
-	r := open(t, "quiet=1h&max-wait=2h", geo.Options{Tiles: "1-2"})
+	r := open(t, "quiet=1h&max-wait=2h", format.GeoOptions{Tiles: "1-2"})
 	require.EqualValues(t, 1, r.insert(nil), "a NULL leaves nothing to write")
 	require.EqualValues(t, 1, r.insert(point(100, 40), point(101, 41)))
 	require.EqualValues(t, 1, r.insert(point(-100, 40), nil))
@@ -88,20 +89,20 @@ func TestHoldsOnlyWhatIsWritten(t *testing.T) {
 }
 
 func TestSteadyChangesCannotPutOffAList(t *testing.T) {
-	r := open(t, "quiet=1h&max-wait=1ns", geo.Options{})
+	r := open(t, "quiet=1h&max-wait=1ns", format.GeoOptions{})
 	require.EqualValues(t, 1, r.insert(point(100, 40)))
 	require.Len(t, strings.Fields(r.lists("*")[0]), 15, "zooms default to 0-14")
 }
 
 func TestAFullSetIsWrittenWithoutHoldingItsBatch(t *testing.T) {
-	r := open(t, "zooms=2&max-tiles=2&quiet=1h", geo.Options{Tiles: "9"})
+	r := open(t, "zooms=2&max-tiles=2&quiet=1h", format.GeoOptions{Tiles: "9"})
 	r.insert(point(100, 40))
 	require.EqualValues(t, 1, r.insert(point(-100, 40), point(10, 40)))
 	require.Equal(t, []string{"2/0/1\n2/3/1\n"}, r.lists("*"))
 }
 
 func TestFailedWriteHoldsNothing(t *testing.T) {
-	r := open(t, "quiet=1h", geo.Options{})
+	r := open(t, "quiet=1h", format.GeoOptions{})
 	r.insert(point(100, 40))
 	require.NoError(t, os.Remove(r.folder))
 	require.NoError(t, os.WriteFile(r.folder, nil, 0o600))
@@ -111,7 +112,7 @@ func TestFailedWriteHoldsNothing(t *testing.T) {
 }
 
 func TestSubtrees(t *testing.T) {
-	r := open(t, "zooms=20&quiet=1h", geo.Options{})
+	r := open(t, "zooms=20&quiet=1h", format.GeoOptions{})
 	equator := geo.AppendLine(nil, 4326, []geo.Vertex{{X: 1, Y: 1}, {X: 100, Y: 1}})
 	r.insert(equator, point(-100, 40))
 	r.flush()
@@ -124,7 +125,7 @@ func TestSubtrees(t *testing.T) {
 }
 
 func TestAnImportGivesAFewLists(t *testing.T) {
-	r, random := open(t, "quiet=1h&max-wait=1h", geo.Options{}), rand.New(rand.NewPCG(1, 2))
+	r, random := open(t, "quiet=1h&max-wait=1h", format.GeoOptions{}), rand.New(rand.NewPCG(1, 2))
 	shapes := make([][]byte, 2000)
 	for range 100 {
 		for i := range shapes {
@@ -142,7 +143,7 @@ func TestBadSpecs(t *testing.T) {
 	for text, want := range map[string]string{"tiles:": "needs a folder", "tiles:x#zooms=9-3": "range of zooms", "tiles:x#zoom=3": "did you mean zooms"} {
 		spec, err := sinks.ParseSpec(text)
 		require.NoError(t, err)
-		_, err = tiles.Target(spec, geo.Options{})
+		_, err = tiles.Target(spec, format.GeoOptions{})
 		require.ErrorContains(t, err, want)
 	}
 }

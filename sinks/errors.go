@@ -1,11 +1,33 @@
 package sinks
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/pgwake/pgwake/event"
 )
+
+// RefusedError is a failure that someone must mend. It ends a sync at once, and
+// a running stream tries again at long intervals. The sink's events are kept.
+type RefusedError struct{ Err error }
+
+func (e *RefusedError) Error() string { return e.Err.Error() }
+func (e *RefusedError) Unwrap() error { return e.Err }
+
+// BusyError is a failure whose destination said when to try again.
+type BusyError struct {
+	Err   error
+	After time.Duration
+}
+
+func (e *BusyError) Error() string { return e.Err.Error() }
+func (e *BusyError) Unwrap() error { return e.Err }
+
+// ErrOusted marks the one refusal that a running stream must not try again:
+// another has taken the destination, and the two would take it from each other in turn.
+var ErrOusted = errors.New("another pgwake has taken over this destination under the same Options.Name")
 
 // maxKeyText keeps a log line about a row to one readable line.
 const maxKeyText = 200
@@ -34,9 +56,6 @@ func Describe(stream string, record *event.Record) string {
 }
 
 func keyText(record *event.Record) string {
-	if len(record.Shape.Key) == 0 || WholeTable(record) {
-		return ""
-	}
 	key := string(new(event.Renderer).AppendKey(nil, record))
 	if len(key) > maxKeyText {
 		return strings.ToValidUTF8(key[:maxKeyText], "") + "…"
