@@ -12,7 +12,7 @@ import (
 type decoder interface {
 	// options are the plugin's options, as names and values.
 	options() [][2]string
-	// frame says what kind of message data is. It takes note of layouts.
+	// frame says what kind of message data is, and remembers any relation that it describes.
 	frame(data []byte) (frame, error)
 	// pass hands on the change in the message that frame last saw.
 	pass(data []byte, origin event.Origin, to modes.Receiver) error
@@ -45,16 +45,26 @@ type reading struct {
 	at  *modes.Position
 	to  modes.Receiver
 
-	open   bool
-	origin event.Origin
-	// seen counts the open transaction's changes, of which skip are not passed on.
-	seen, skip uint64
-	// deferring says that the open transaction is put off, and deferred that one was.
-	deferring, deferred bool
+	tx transaction
+	// anyDeferred says that a transaction was left for the next Read, so at.LSN must not pass it.
+	anyDeferred bool
 }
 
+// transaction is the latest whose begin was decoded.
+type transaction struct {
+	open   bool
+	origin event.Origin
+	// handled counts its changes so far. The Receiver already has the first logged of them.
+	handled, logged uint64
+	// deferred says that the cut does not see it, so that it is left for the next Read.
+	deferred bool
+}
+
+// all, as transaction.logged, skips every change.
 const all = math.MaxUint64
 
+// handle takes the next message. If the Receiver fails, the same message may
+// be handled again, and passes on only what the Receiver did not take.
 func (r *reading) handle(d decoder, data []byte) error {
 	f, err := d.frame(data)
 	if err != nil {
@@ -64,46 +74,58 @@ func (r *reading) handle(d decoder, data []byte) error {
 	case beginFrame:
 		return r.begin(f)
 	case changeFrame:
-		if r.seen++; r.seen <= r.skip {
-			return nil
-		}
-		if err := d.pass(data, r.origin, r.to); err != nil {
-			return err
-		}
-		r.at.Done = [2]uint64{r.origin.LSN, r.seen}
-		return r.to.Progress(true)
+		return r.change(d, data)
 	case commitFrame:
-		r.open = false
-		if r.reach(f.lsn); r.skip == all {
-			return nil
+		r.tx.open = false
+		r.reach(f.lsn)
+		if r.tx.logged != all {
+			return r.to.Progress(false)
 		}
-		return r.to.Progress(false)
 	}
 	return nil
 }
 
 func (r *reading) begin(f frame) error {
-	xid := r.cut.Snapshot.Widen(f.xid)
 	r.reach(f.lsn)
 	if f.lsn >= r.cut.LSN {
 		return errStop
 	}
-	r.origin, r.seen, r.skip, r.deferring = event.Origin{TxID: xid, LSN: f.lsn, Time: f.time}, 0, 0, false
+	xid := r.cut.Snapshot.Widen(f.xid)
+	tx := transaction{open: true, origin: event.Origin{TxID: xid, LSN: f.lsn, Time: f.time}}
+	lastLSN, lastLogged := r.at.Done[0], r.at.Done[1]
 	switch {
 	case f.lsn < r.at.LSN || r.at.Snapshot.Sees(xid):
-		r.skip = all
+		tx.logged = all
 	case !r.cut.Snapshot.Sees(xid) && !r.cut.Exact:
 		return errStop
 	case !r.cut.Snapshot.Sees(xid):
-		// The position stays before this transaction, so from here on it takes
-		// the cut to say what is in the log.
-		r.skip, r.deferring, r.deferred, r.at.Goal = all, true, true, &r.cut
-	case f.lsn < r.at.Done[0] && r.at.Goal != nil:
-		r.skip = all
-	case f.lsn == r.at.Done[0]:
-		r.skip = r.at.Done[1]
+		// at.LSN stays before this transaction while later ones are passed on. After
+		// a restart only the cut can tell which those were, so it is stored.
+		tx.logged = all
+		tx.deferred = true
+		r.anyDeferred = true
+		r.at.Goal = &r.cut
+	case f.lsn < lastLSN && r.at.Goal != nil: // an interrupted Read of this cut got past it
+		tx.logged = all
+	case f.lsn == lastLSN:
+		tx.logged = lastLogged
 	}
-	r.open = true
+	r.tx = tx
+	return nil
+}
+
+func (r *reading) change(d decoder, data []byte) error {
+	if ordinal := r.tx.handled + 1; ordinal > r.tx.logged {
+		if err := d.pass(data, r.tx.origin, r.to); err != nil {
+			return err
+		}
+		r.tx.logged = ordinal
+		r.at.Done = [2]uint64{r.tx.origin.LSN, ordinal}
+		if err := r.to.Progress(true); err != nil {
+			return err
+		}
+	}
+	r.tx.handled++
 	return nil
 }
 
@@ -112,7 +134,7 @@ func (r *reading) behind() uint64 { return r.cut.LSN - min(r.cut.LSN, r.at.LSN) 
 
 // reach notes that every commit before lsn has been handled.
 func (r *reading) reach(lsn uint64) {
-	if !r.open && !r.deferred {
+	if !r.tx.open && !r.anyDeferred {
 		r.at.LSN = max(r.at.LSN, lsn)
 	}
 }

@@ -38,6 +38,9 @@ type walsender struct {
 
 	// unread holds messages taken from the inbox, and spare the buffer that they are in.
 	unread, spare []byte
+	// tx is the transaction in which the last read ended. If that was midway, as
+	// on modes.ErrBehind, unread starts with a change whose begin has been consumed.
+	tx transaction
 
 	mu sync.Mutex
 	// inbox holds messages, each after its length. Everything before sent has arrived.
@@ -182,7 +185,9 @@ func (w *walsender) take() (sent uint64, err error) {
 // that put-off transactions were dropped, so the walsender is of no more use.
 func (w *walsender) read(ctx context.Context, r *reading) (overflowed bool, err error) {
 	var deferred []byte
+	r.tx = w.tx
 	defer func() {
+		w.tx = r.tx
 		if len(deferred) > 0 {
 			w.unread = append(deferred, w.unread...)
 		}
@@ -196,9 +201,10 @@ func (w *walsender) read(ctx context.Context, r *reading) (overflowed bool, err 
 			if err := r.handle(w.decoder, message[4:]); errors.Is(err, errStop) {
 				return overflowed, nil
 			} else if err != nil {
-				return false, err
+				return r.anyDeferred, err // they cannot be put back into the middle of a transaction
 			}
-			if overflowed = overflowed || len(deferred) > deferLimit; r.deferring && !overflowed {
+			overflowed = overflowed || len(deferred) > deferLimit
+			if r.tx.deferred && !overflowed {
 				deferred = append(deferred, message...)
 			}
 			w.unread = w.unread[len(message):]
@@ -210,7 +216,8 @@ func (w *walsender) read(ctx context.Context, r *reading) (overflowed bool, err 
 		if len(w.unread) > 0 {
 			continue
 		}
-		if r.reach(sent); !r.open && (!r.cut.Exact || sent >= r.cut.LSN) {
+		r.reach(sent)
+		if !r.tx.open && (!r.cut.Exact || sent >= r.cut.LSN) {
 			return overflowed, nil
 		}
 		select {
