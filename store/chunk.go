@@ -19,6 +19,9 @@ type header struct {
 	Open     bool
 }
 
+// freed reports whether Free has taken the records from a chunk that ends at last.
+func (h header) freed(last uint64) bool { return h.Stashed.Size == 0 && h.First <= last }
+
 var headerSize = binary.Size(header{})
 
 // Audience says whom records are for: Everyone, or the one sink that is being

@@ -24,6 +24,8 @@ type commit struct {
 	urgent bool
 }
 
+func (c *commit) private() bool { return c.audience != Everyone && c.records > 0 }
+
 func (c *commit) reset() {
 	c.batch.Reset()
 	*c = commit{batch: c.batch, chunk: shrink(c.chunk), note: shrink(c.note)}
@@ -63,6 +65,9 @@ func (s *Store) write(c *commit) error {
 	for _, shape := range c.shapes {
 		s.shapes[shape.ID] = shape
 	}
+	if c.private() {
+		s.private = append(s.private, PrivateChunk{head.Seq, c.audience, int64(len(c.chunk))})
+	}
 	if head != s.head {
 		s.head = head
 		close(s.grown)
@@ -86,7 +91,13 @@ func (s *Store) stageChunk(c *commit) (Head, error) {
 			return head, err
 		}
 	}
-	head.Seq, head.Written, head.Open = h.First+c.records-1, head.Written+int64(len(c.chunk)), c.open
+	head.Seq = h.First + c.records - 1
+	head.Open = c.open
+	if !c.private() {
+		head.Written += int64(len(c.chunk))
+	} else if err := c.batch.Set(privateKey(head.Seq), encode(PrivateChunk{head.Seq, c.audience, int64(len(c.chunk))}), nil); err != nil {
+		return head, err
+	}
 	var inline []byte
 	var err error
 	if h.Stashed, inline, err = s.stash(s.chunkPath(head.Seq), c.chunk, inlineLimit); err != nil {

@@ -76,11 +76,6 @@ func (s *Store) syncFolder(path string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-// removeStrayChunks removes the files of chunks that were trimmed or never committed.
-func (s *Store) removeStrayChunks() error {
-	return s.removeFiles(s.logDir(), func(last uint64) bool { return last <= s.head.Trimmed || last > s.head.Seq })
-}
-
 func (s *Store) removeFiles(dir string, unwanted func(number uint64) bool) error {
 	names, err := s.fs.List(dir)
 	for _, name := range names {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -19,12 +20,22 @@ const (
 	Images Kind = 'y'
 )
 
+// Scratch is set in the ID of a table that has indexes for a while, and no records.
+const Scratch uint32 = 1 << 31
+
 // indexID is what the keys of one index start with.
 type indexID [5]byte
 
 func (id indexID) kind() Kind    { return Kind(id[0]) }
 func (id indexID) table() uint32 { return binary.BigEndian.Uint32(id[1:]) }
-func (id indexID) end() []byte   { return idKey(id[0], id.table()+1) }
+
+// end is the first key after the index.
+func (id indexID) end() []byte {
+	if id.table() == math.MaxUint32 {
+		return []byte{id[0] + 1}
+	}
+	return idKey(id[0], id.table()+1)
+}
 
 // Index maps a table's keys to what is known of their rows. It reads its
 // Writer's own uncommitted changes.

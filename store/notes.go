@@ -31,7 +31,7 @@ func (w *Writer) stageIndexes() (err error) {
 		ix.noted, ix.cleared = len(ix.recent.data), false
 		if ix.Rows != ix.storedRows {
 			ix.storedRows = ix.Rows
-			err = errors.Join(err, c.batch.Set(idKey('n', ix.id.table()), binary.AppendVarint(nil, ix.Rows), nil))
+			err = errors.Join(err, stageRows(c.batch, ix.id.table(), ix.Rows))
 		}
 	}
 	if w.unnoted = 0; len(note) > 0 {
@@ -39,6 +39,13 @@ func (w *Writer) stageIndexes() (err error) {
 		c.note, c.number = note, w.notes
 	}
 	return err
+}
+
+func stageRows(batch *pebble.Batch, table uint32, rows int64) error {
+	if rows == 0 {
+		return batch.Delete(idKey('n', table), nil)
+	}
+	return batch.Set(idKey('n', table), binary.AppendVarint(nil, rows), nil)
 }
 
 func (s *Store) stageNote(c *commit) error {

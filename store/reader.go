@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -20,6 +21,8 @@ const gatherLimit = 2 << 20
 type Reader struct {
 	// After is the last seq read.
 	After uint64
+	// Until is the last seq that Next may read. It must be one at which a commit ended.
+	Until uint64
 
 	store *Store
 	open  bool
@@ -28,7 +31,12 @@ type Reader struct {
 }
 
 // Reader returns a Reader of the events after a seq.
-func (s *Store) Reader(after uint64) *Reader { return &Reader{store: s, After: after} }
+func (s *Store) Reader(after uint64) *Reader {
+	return &Reader{store: s, After: after, Until: math.MaxUint64}
+}
+
+// Open reports whether the last batch ended within a source transaction.
+func (r *Reader) Open() bool { return r.open }
 
 // chunks calls each with the chunks from a key on, until it returns false.
 func (s *Store) chunks(from []byte, each func(last uint64, h header, inline []byte) (bool, error)) error {
@@ -52,26 +60,38 @@ func (s *Store) chunks(from []byte, each func(last uint64, h header, inline []by
 func (r *Reader) Next(audience Audience, keep func(*event.Record, Audience) bool) (*event.Batch, error) {
 	// Pebble shows a commit a moment before it is durable; the head does not.
 	head, _ := r.store.Head()
-	if r.After >= head.Seq && (!r.open || head.Open) {
+	end := min(head.Seq, r.Until)
+	if r.After >= end && (!r.open || head.Open) {
 		return nil, nil
 	}
-	from, after := chunkKey(r.After, true), r.After
-	r.data, r.batch.Records = shrink(r.data), r.batch.Records[:0]
-	first := true
-	err := r.store.chunks(from, func(last uint64, h header, inline []byte) (bool, error) {
+	after := r.After
+	r.data = shrink(r.data)
+	r.batch.Records = r.batch.Records[:0]
+	var begun, freed bool
+	err := r.store.chunks(chunkKey(after, true), func(last uint64, h header, inline []byte) (bool, error) {
+		wanted := h.Audience == Everyone || h.Audience == audience
+		var size int
+		if wanted {
+			size = int(h.Stashed.Size)
+		}
+		full := size > 0 && len(r.data)+size > gatherLimit
 		// A batch that has reached the end of a transaction does not start a long one.
-		if last > head.Seq || !first && (len(r.data)+int(h.Stashed.Size) > gatherLimit && h.Stashed.Size > 0 || h.Open && !r.open) {
+		opens := h.Open && !r.open
+		if last > end || begun && (full || opens) {
 			return false, nil
 		}
-		if h.Audience == Everyone || h.Audience == audience {
+		if wanted {
+			freed = freed || h.freed(last)
 			if err := r.gather(last, h, inline, keep); err != nil {
 				return false, err
 			}
 		}
-		r.After, r.open, first = last, h.Open, first && h.Stashed.Size == 0 && !r.open
+		begun = begun || size > 0 || r.open
+		r.After = last
+		r.open = h.Open
 		return true, nil
 	})
-	if now, _ := r.store.Head(); after < now.Trimmed {
+	if now, _ := r.store.Head(); freed || after < now.Trimmed {
 		return nil, ErrTrimmed
 	}
 	if r.After >= head.Seq && !head.Open {
@@ -121,34 +141,4 @@ func (s *Store) LoggedBefore(t time.Time) (uint64, error) {
 		return true, nil
 	})
 	return seq, err
-}
-
-// Trim drops the oldest events, up to seq at most, while they were logged
-// before a time or the log is larger than size.
-func (s *Store) Trim(seq uint64, before time.Time, size int64) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	head, _ := s.Head()
-	was := head.Trimmed
-	err := s.chunks(chunkKey(was+1, false), func(last uint64, h header, _ []byte) (bool, error) {
-		if last > seq || h.Time >= before.UnixMicro() && head.Bytes() <= size {
-			return false, nil
-		}
-		head.Trimmed, head.Freed = last, head.Freed+h.Stashed.Size
-		return true, nil
-	})
-	if err != nil || head.Trimmed == was {
-		return err
-	}
-	// Readers must learn of the trim before they can miss a chunk.
-	s.mu.Lock()
-	s.head = head
-	s.mu.Unlock()
-	batch := s.db.NewBatch()
-	err = errors.Join(batch.DeleteRange(chunkKey(was, true), chunkKey(head.Trimmed, true), nil),
-		batch.DeleteRange(skipKey(was+1), skipKey(head.Trimmed+1), nil), s.stageHead(batch, head), batch.Commit(pebble.Sync), batch.Close())
-	if err != nil {
-		return s.explain(err)
-	}
-	return s.removeStrayChunks()
 }

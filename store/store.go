@@ -22,8 +22,9 @@ import (
 const Format = 3
 
 var (
-	versionKey = []byte("v")
-	headKey    = []byte("h")
+	versionKey   = []byte("v")
+	headKey      = []byte("h")
+	lastTableKey = []byte("t")
 )
 
 // Store is an open state folder. All but its Writer is safe for concurrent use.
@@ -37,25 +38,30 @@ type Store struct {
 
 	// writing orders the changes to head, which the Writer and Trim both make.
 	writing sync.Mutex
+	// trimming keeps Free from rewriting a chunk that Trim has dropped.
+	trimming sync.Mutex
 
-	mu       sync.Mutex
-	head     Head
-	reserved uint64
-	grown    chan struct{}
-	shapes   map[uint32]*event.Shape
+	mu        sync.Mutex
+	head      Head
+	reserved  uint64
+	grown     chan struct{}
+	shapes    map[uint32]*event.Shape
+	lastTable uint32
+	// private is only appended to or replaced, so Private can share it.
+	private []PrivateChunk
 }
 
 // Head describes the extent of the log.
 type Head struct {
 	// Seq is the last event's seq, and Trimmed the last that is no longer kept.
 	Seq, Trimmed uint64
-	// Written and Freed count the bytes ever appended and ever trimmed.
+	// Written and Freed count the bytes ever appended and ever trimmed, but for private chunks.
 	Written, Freed int64
 	// Open says that the log ends within a source transaction.
 	Open bool
 }
 
-// Bytes is the size of the log.
+// Bytes is the size of the log, without its private chunks.
 func (h Head) Bytes() int64 { return h.Written - h.Freed }
 
 // Open opens the store in dir, creating it if need be. fs is vfs.Default
@@ -127,10 +133,14 @@ func (s *Store) load() error {
 			return s.explain(err)
 		}
 	}
+	if err := errors.Join(s.loadLastTable(), s.loadPrivate()); err != nil {
+		return err
+	}
 	if err := s.openWitness(); err != nil {
 		return err
 	}
-	if err := s.removeStrayChunks(); err != nil {
+	trimmedOrUncommitted := func(last uint64) bool { return last <= s.head.Trimmed || last > s.head.Seq }
+	if err := s.removeFiles(s.logDir(), trimmedOrUncommitted); err != nil {
 		return errors.Join(err, s.witness.Close())
 	}
 	return nil
@@ -181,4 +191,39 @@ func (s *Store) Shape(id uint32) (*event.Shape, error) {
 // Shapes returns every committed shape, oldest first.
 func (s *Store) Shapes() ([]*event.Shape, error) {
 	return decodeAll[event.Shape](s, []byte{'s'}, []byte{'s' + 1})
+}
+
+// LastTable returns the highest table ID that may be in the log. It rises before
+// the commit that adds a table's first shape.
+func (s *Store) LastTable() uint32 { return s.raiseLastTable(0) }
+
+func (s *Store) raiseLastTable(table uint32) uint32 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if table < Scratch {
+		s.lastTable = max(s.lastTable, table)
+	}
+	return s.lastTable
+}
+
+func (s *Store) loadLastTable() error {
+	value, err := s.get(lastTableKey)
+	if err != nil {
+		return err
+	}
+	if len(value) == 4 {
+		s.lastTable = binary.BigEndian.Uint32(value)
+		return nil
+	}
+	shapes, err := s.Shapes() // earlier formats lack the key
+	for _, shape := range shapes {
+		s.raiseLastTable(shape.Table)
+	}
+	return err
+}
+
+// encode returns the bytes of a struct of fixed size.
+func encode[T header | Head | stashed | PrivateChunk](value T) []byte {
+	encoded, _ := binary.Append(nil, binary.BigEndian, value) // fails only for other types
+	return encoded
 }

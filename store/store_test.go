@@ -195,7 +195,7 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 				require.True(t, string(low) <= key && key <= string(high))
 			}
 		case n < 994:
-			require.NoError(t, w.Checkpoint(false))
+			require.NoError(t, w.CommitAsync(false))
 			for i := range models {
 				committed[i] = maps.Clone(models[i])
 			}
@@ -218,7 +218,7 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 	require.Positive(t, s.db.Metrics().Ingest.Count)
 }
 
-func TestFailedCheckpointIsReportedAndLeavesNoTrace(t *testing.T) {
+func TestFailedAsyncCommitIsReportedAndLeavesNoTrace(t *testing.T) {
 	var full atomic.Bool
 	s := open(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if full.Load() && op.Kind == errorfs.OpFileWrite && strings.Contains(op.Path, "/log/") {
@@ -233,7 +233,7 @@ func TestFailedCheckpointIsReportedAndLeavesNoTrace(t *testing.T) {
 	require.NoError(t, err)
 	ix.Put(key(2), []byte("entry"))
 	w.Log(&event.Record{Op: event.Insert, Mode: event.Xmin, Shape: testShape, After: make(event.Row, inlineLimit)})
-	require.NoError(t, w.Checkpoint(false))
+	require.NoError(t, w.CommitAsync(false))
 	spillNow(t, w)
 	require.ErrorContains(t, w.Commit(false), "is full")
 	require.ErrorContains(t, w.Close(), "is full")

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 
@@ -59,8 +60,11 @@ func (w *Writer) AddShape(shape *event.Shape) error {
 	if err != nil {
 		return err
 	}
-	w.next.shapes, w.next.urgent = append(w.next.shapes, shape), true
-	return w.next.batch.Set(idKey('s', shape.ID), value, nil)
+	c := w.next
+	c.shapes = append(c.shapes, shape)
+	c.urgent = true
+	lastTable := binary.BigEndian.AppendUint32(nil, w.store.raiseLastTable(shape.Table))
+	return errors.Join(c.batch.Set(idKey('s', shape.ID), value, nil), c.batch.Set(lastTableKey, lastTable, nil))
 }
 
 // Shape is Store.Shape, with the shapes that are not yet committed.
@@ -85,13 +89,18 @@ func (w *Writer) Size() int { return len(w.next.chunk) + w.unnoted + 48*int(w.ne
 // Commit makes everything gathered durable, or nothing. open says that the
 // log then ends within a source transaction.
 func (w *Writer) Commit(open bool) error {
-	w.next.urgent = true
-	return w.Checkpoint(open)
+	if err := w.CommitAsync(open); err != nil {
+		return err
+	}
+	return w.Wait()
 }
 
-// Checkpoint is Commit, but may return while the disk is still at work. The
-// next call then waits for that, and reports its failure.
-func (w *Writer) Checkpoint(open bool) error {
+// Wait returns once the last commit is durable, and shown by Head.
+func (w *Writer) Wait() error { return w.writing.wait() }
+
+// CommitAsync is Commit, but may return while the disk is still at work. Wait,
+// or the next commit, then reports a failure.
+func (w *Writer) CommitAsync(open bool) error {
 	s, c := w.store, w.next
 	if err := errors.Join(w.writing.wait(), s.checkSpace(w.Size()), w.closeLookups()); err != nil {
 		return s.explain(err)
