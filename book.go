@@ -72,7 +72,6 @@ func (s *Stream) load() (err error) {
 	}
 	s.journal.Mode = s.Mode
 	s.tables.OnGap = func(t *track.Table, cause string) error { return s.openGap(t.Source.String(), cause) }
-	s.hub.NoteTables(s.tables.LastID())
 	return s.applyOptions()
 }
 
@@ -127,7 +126,6 @@ func (s *Stream) saveBy(commit func(open bool) error, open bool) error {
 	if err != nil {
 		return err
 	}
-	s.hub.NoteTables(s.tables.LastID())
 	if err := commit(open); err != nil {
 		return err
 	}

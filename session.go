@@ -136,7 +136,7 @@ func (c *session) Full(pending int, open bool) bool {
 // Commit saves the book, and Checkpoint does so without waiting for the disk.
 func (c *session) Commit(open bool) error { return c.commit(open || c.healing()) }
 func (c *session) Checkpoint(open bool) error {
-	return c.commitBy(c.journal.Checkpoint, open || c.healing())
+	return c.commitBy(c.journal.CommitAsync, open || c.healing())
 }
 
 // healing reports whether the log must stay open, as the transactions that the

@@ -34,12 +34,10 @@ type Hub struct {
 	Config
 	store *store.Store
 
-	mu     sync.Mutex
-	places map[string]*place
-	pumps  []*pump
-	env    sinks.Env
-	// lastTable is the highest table ID that may be in the log.
-	lastTable uint32
+	mu        sync.Mutex
+	places    map[string]*place
+	pumps     []*pump
+	env       sinks.Env
 	changed   chan struct{}
 	trimmedAt time.Time
 	// started is true from Start until Stop.
@@ -75,13 +73,6 @@ func New(s *store.Store, config Config) (*Hub, error) {
 func (h *Hub) broadcast() {
 	close(h.changed)
 	h.changed = make(chan struct{})
-}
-
-// NoteTables must be told of a table's ID before any of its records is committed.
-func (h *Hub) NoteTables(lastID uint32) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.lastTable = lastID
 }
 
 // Env returns what a started sink is told of the stream.

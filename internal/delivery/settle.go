@@ -102,7 +102,7 @@ func (p *pump) startAfresh(why string, at cursor) {
 	p.Bare = !p.known && !at.holds && h.NoSnapshot
 	p.Listed = p.Listed || !p.known
 	p.roster.rewind(p.Seq)
-	p.restart(head.Seq, h.lastTable)
+	p.restart(head.Seq, h.store.LastTable())
 	p.known, p.Selection = true, p.target.Selection
 }
 
