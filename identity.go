@@ -25,7 +25,7 @@ func (c *session) identify() (err error) {
 	if c.server, err = describeServer(c.ctx, c.conn); err != nil {
 		return err
 	}
-	if c.lockConn, err = lockStream(c.ctx, c.conn, c.Name, c.Source); err != nil {
+	if c.lockConn, err = lockStream(c.ctx, c.conn, c.owner, c.Name, c.Source); err != nil {
 		return err
 	}
 	now, was := c.server, c.state
@@ -85,7 +85,7 @@ func (s *Stream) oweCheck(cause string) {
 // lockStream takes an advisory lock on the stream's name, so that two
 // processes cannot feed it, wherever they run. Behind a pooler only an open
 // transaction can hold one, which takes a connection of its own.
-func lockStream(ctx context.Context, conn *pgx.Conn, name string, connect func(context.Context) (*pgx.Conn, error)) (holder *pgx.Conn, err error) {
+func lockStream(ctx context.Context, conn *pgx.Conn, owner pg.Owner, name string, connect func(context.Context) (*pgx.Conn, error)) (holder *pgx.Conn, err error) {
 	pooled, err := pg.Pooled(ctx, conn)
 	if err != nil {
 		return nil, err
@@ -114,7 +114,7 @@ func lockStream(ctx context.Context, conn *pgx.Conn, name string, connect func(c
 		if err != nil || rows[0][0] == "t" {
 			return holder, err
 		}
-		if len(rows) > 1 && pg.Ours(rows[1][1]) {
+		if len(rows) > 1 && owner.Owns(rows[1][1]) {
 			// Our own earlier session, whose end the server never heard of.
 			pid, _ := strconv.Atoi(rows[1][0])
 			_, _ = conn.Exec(ctx, "select pg_catalog.pg_terminate_backend($1)", pid)

@@ -30,6 +30,7 @@ const DefaultName = "default"
 // Stream is an open state folder. Its exported methods are safe for concurrent use.
 type Stream struct {
 	options Options
+	owner   pg.Owner
 	lock    *flock.Flock
 	store   *store.Store
 	hub     *delivery.Hub
@@ -80,7 +81,7 @@ func Exists(dir string) bool {
 
 // Open opens or creates the state folder. It does not touch the source.
 func Open(options Options) (_ *Stream, err error) {
-	s := &Stream{options: options, asked: options.Mode,
+	s := &Stream{options: options, owner: pg.NewOwner(), asked: options.Mode,
 		wake: make(chan struct{}, 1), turn: make(chan struct{}, 1), requests: make(chan *request)}
 	if s.lock, err = lockFolder(options.StateDir); err != nil {
 		return nil, err
@@ -136,7 +137,7 @@ func (s *Stream) Close() (err error) {
 
 // Source opens a new connection to the source.
 func (s *Stream) Source(ctx context.Context) (*pgx.Conn, error) {
-	return pg.Connect(ctx, s.options.Source, s.env().Name)
+	return s.owner.Connect(ctx, s.options.Source, s.env().Name)
 }
 
 // env describes the stream to a sink, as of the last commit.

@@ -34,7 +34,7 @@ func Teardown(ctx context.Context, options Options) (removed []string, err error
 	if err != nil {
 		return nil, err
 	}
-	holder, err := lockStream(ctx, conn, name, connect)
+	holder, err := lockStream(ctx, conn, pg.NewOwner(), name, connect)
 	if holder != nil {
 		defer pg.Close(holder)
 	}

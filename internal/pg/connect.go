@@ -12,7 +12,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -25,17 +24,33 @@ const (
 	readBuffer     = 256 << 10
 )
 
-var connections atomic.Uint64
+// Owner is one stream in one process. It signs the application_name of its
+// connections, so that it can tell a session that it left behind, and may end,
+// from that of another stream in the same process.
+type Owner string
+
+// NewOwner returns an Owner that no other equals.
+func NewOwner() Owner { return Owner(rand.Text()[:6]) }
+
+// Owns reports whether an application_name is that of one of its connections.
+func (o Owner) Owns(applicationName string) bool {
+	return strings.Contains(applicationName, " "+string(o)+"/")
+}
 
 // Connect opens a connection. label tells it apart in pg_stat_activity.
+func (o Owner) Connect(ctx context.Context, connString, label string) (*pgx.Conn, error) {
+	return o.connect(ctx, connString, label, false)
+}
+
+// Connect opens a connection that nobody will need to recognise.
 func Connect(ctx context.Context, connString, label string) (*pgx.Conn, error) {
-	return connect(ctx, connString, label, false)
+	return NewOwner().Connect(ctx, connString, label)
 }
 
 // ConnectReplication opens a logical replication connection under the pinned
 // settings. Its text is in the server's encoding.
 func ConnectReplication(ctx context.Context, connString, label string) (*pgconn.PgConn, error) {
-	conn, err := connect(ctx, connString, label, true)
+	conn, err := NewOwner().connect(ctx, connString, label, true)
 	if err != nil {
 		return nil, err
 	}
@@ -55,12 +70,14 @@ func Close(conn interface{ Close(context.Context) error }) {
 	_ = conn.Close(ctx) // the socket is closed either way
 }
 
-func connect(ctx context.Context, connString, label string, replication bool) (*pgx.Conn, error) {
+func (o Owner) connect(ctx context.Context, connString, label string, replication bool) (*pgx.Conn, error) {
 	config, err := parse(connString)
 	if err != nil {
 		return nil, err
 	}
-	config.RuntimeParams["application_name"] = applicationName(label)
+	// The name says where the process runs, and its end lets the watchdog find this one session.
+	host, _ := os.Hostname()
+	config.RuntimeParams["application_name"] = fmt.Sprintf("pgwake %.10s %.20s:%d %s/%.6s", label, host, os.Getpid(), o, rand.Text())
 	watch(config)
 	if replication {
 		config.RuntimeParams["replication"] = "database"
@@ -81,14 +98,14 @@ func connect(ctx context.Context, connString, label string, replication bool) (*
 	return conn, nil
 }
 
-// ErrBadURL hides the parser's own message, which may quote a password.
-var ErrBadURL = errors.New("the connection string is not valid: write postgres://user:password@host:5432/database, " +
+// errBadURL hides the parser's own message, which may quote a password.
+var errBadURL = errors.New("the connection string is not valid: write postgres://user:password@host:5432/database, " +
 	"with special characters percent-encoded, and check any sslmode and certificate paths")
 
 func parse(connString string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(connString)
 	if err != nil {
-		return nil, ErrBadURL
+		return nil, errBadURL
 	}
 	// Named statements do not survive a transaction pooler.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
@@ -100,18 +117,6 @@ func parse(connString string) (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
-// applicationName is unique to a connection, and says where its process runs.
-func applicationName(label string) string {
-	host, _ := os.Hostname()
-	return fmt.Sprintf("pgwake %.10s %.20s:%d %s%d", label, host, os.Getpid(), process, connections.Add(1))
-}
-
-// process tells this process from another with the same host name and pid.
-var process = rand.Text()[:6] + "/"
-
-// Ours reports whether an application_name is that of one of this process's connections.
-func Ours(applicationName string) bool { return strings.Contains(applicationName, " "+process) }
-
 // Describe names a database as host:port/name, without credentials.
 func Describe(connString string) string {
 	config, err := parse(connString)
@@ -121,7 +126,7 @@ func Describe(connString string) string {
 	return Address(config)
 }
 
-// Address is Describe for a parsed source.
+// Address is Describe for a parsed connection string.
 func Address(config *pgx.ConnConfig) string {
 	return net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + cmp.Or(config.Database, config.User)
 }

@@ -2,7 +2,6 @@ package pg
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,23 +15,18 @@ import (
 // DDL runs statements in one transaction. DDL that waits for a lock makes the
 // application queue behind it, so it gives way quickly and tries a few times.
 func DDL(ctx context.Context, conn *pgx.Conn, statements ...string) error {
+	script := slices.Concat([]string{Write.SQL(), "set local lock_timeout = '200ms'"}, statements, []string{"commit"})
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval = 200 * time.Millisecond
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		_, err := Script(ctx, conn, slices.Concat([]string{Write.SQL(), "set local lock_timeout = '200ms'"}, statements, []string{"commit"})...)
-		if err != nil && !Locked(err) {
+	_, err := backoff.Retry(ctx, func() ([][]string, error) {
+		rows, err := Script(ctx, conn, script...)
+		if !Locked(err) {
 			err = backoff.Permanent(err)
 		}
-		return struct{}{}, err
+		return rows, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(4))
-	if permanent, ok := errors.AsType[*backoff.PermanentError](err); ok {
-		return permanent.Err
-	}
 	return err
 }
-
-// Locked reports whether err came of giving way to another session's lock.
-func Locked(err error) bool { return Code(err) == LockNotAvailable || Code(err) == Deadlock }
 
 // Holders names the other sessions that hold locks on these relations, or with
 // none given, those whose open transactions have written: "pid 12, pid 34".

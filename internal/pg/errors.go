@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -28,19 +30,28 @@ func Code(err error) string {
 	return ""
 }
 
+// HasCode reports whether err has one of these SQLSTATEs, or is in one of these classes of them.
+func HasCode(err error, codes ...string) bool {
+	return slices.ContainsFunc(codes, func(prefix string) bool { return strings.HasPrefix(Code(err), prefix) })
+}
+
+// Locked reports whether err came of giving way to another session's lock.
+func Locked(err error) bool { return HasCode(err, LockNotAvailable, Deadlock) }
+
 // Transient reports whether err is a lost connection or a passing state of the
 // server, which trying again may mend.
 func Transient(err error) bool {
-	if code := Code(err); code != "" {
-		return strings.Contains("08 40 53 57 58", code[:2]) || code == LockNotAvailable || code == ObjectInUse
+	if Code(err) != "" {
+		// The classes are connection, rollback, resources, operator intervention and system.
+		return HasCode(err, "08", "40", "53", "57", "58", LockNotAvailable, ObjectInUse)
 	}
-	_, connecting := errors.AsType[*ConnectError](err)
+	_, connecting := errors.AsType[*connectError](err)
 	return connecting || Lost(err)
 }
 
 // Lost reports whether err is the end of an open connection, with no word from the server.
 func Lost(err error) bool {
-	if _, connecting := errors.AsType[*ConnectError](err); connecting {
+	if _, connecting := errors.AsType[*connectError](err); connecting {
 		return false
 	}
 	_, network := errors.AsType[*net.OpError](err)
@@ -48,19 +59,51 @@ func Lost(err error) bool {
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-// ConnectError is a failure to connect, worded in one line with its fix.
-type ConnectError struct {
+// QuotesNoRow reports whether a message of Postgres's own is sure to hold no value
+// of a row: it points into the statement's text, or is about connections,
+// transactions, rights, resources or locks. Its words may be in any language.
+func QuotesNoRow(server *pgconn.PgError) bool {
+	return server.Position > 0 || HasCode(server, "08", "25", "40", InsufficientPrivilege, "53", "55", "57", "58")
+}
+
+// leadingWords end where a message of Postgres's own begins to quote a value.
+var leadingWords = regexp.MustCompile(`^[\pL /-]*`)
+
+// Discreet returns err without any value of a row that the server may have quoted
+// in it, since errors are logged, stored and served. The SQLSTATE stays.
+func Discreet(err error) error {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return err
+	}
+	// A function's message, which comes with a context, can say anything under any code.
+	builtIn := server.Where == ""
+	// The further classes are an unsupported feature, a login, and a missing database or schema.
+	if builtIn && (QuotesNoRow(server) || HasCode(server, "0A", "28", "3D", "3F")) {
+		return err
+	}
+	message := "the server's message is left out, as it may quote a row"
+	words := strings.Fields(leadingWords.FindString(server.Message))
+	if builtIn && HasCode(server, "22") && len(words) > 2 {
+		message = strings.Join(words, " ")
+	}
+	return &pgconn.PgError{Severity: server.Severity, Code: server.Code, Message: message}
+}
+
+// connectError is a failure to connect, worded in one line with its fix.
+type connectError struct {
 	message string
 	err     error
 }
 
-func (e *ConnectError) Error() string { return e.message }
-func (e *ConnectError) Unwrap() error { return e.err }
+func (e *connectError) Error() string { return e.message }
+func (e *connectError) Unwrap() error { return e.err }
 
 func explain(config *pgx.ConnConfig, err error) error {
 	// pgx lists every address and TLS attempt, a line each.
 	lines := strings.Split(err.Error(), "\n")
-	cause, fix := strings.TrimSpace(lines[len(lines)-1]), "check the host, port and sslmode, and that the server is running"
+	cause := strings.TrimSpace(lines[len(lines)-1])
+	fix := "check the host, port and sslmode, and that the server is running"
 	if network, ok := errors.AsType[*net.OpError](err); ok {
 		cause = network.Err.Error()
 	}
@@ -82,5 +125,5 @@ func explain(config *pgx.ConnConfig, err error) error {
 			fix = "try again once the server takes connections"
 		}
 	}
-	return &ConnectError{fmt.Sprintf("cannot connect to %s as %s: %s; %s", Address(config), config.User, cause, fix), err}
+	return &connectError{fmt.Sprintf("cannot connect to %s as %s: %s; %s", Address(config), config.User, cause, fix), err}
 }

@@ -4,15 +4,16 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/pgwake/pgwake/internal/await"
 )
 
-// patience is how long a link may be quiet before the server is asked about it.
-const patience = 10 * time.Second
+// quietLimit is how long a link may be quiet before the server is asked about it.
+const quietLimit = 10 * time.Second
 
 var errSilent = errors.New("the connection to the server went silent")
 
@@ -25,20 +26,22 @@ func watch(config *pgx.ConnConfig) {
 	probe, dial := config.Copy(), config.DialFunc
 	name := probe.RuntimeParams["application_name"]
 	probe.RuntimeParams["application_name"] = "pgwake watchdog"
-	probe.ConnectTimeout = patience / 2
+	probe.ConnectTimeout = quietLimit / 2
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		watched := &watchedConn{Conn: conn, closed: make(chan struct{})}
-		go watched.guard(func() bool { return working(probe, name) })
+		open, stopWatching := context.WithCancel(context.Background())
+		watched := &watchedConn{Conn: conn, stopWatching: stopWatching}
+		go watched.closeIfSilent(open, probe, name)
 		return watched, nil
 	}
 }
 
-func working(probe *pgx.ConnConfig, applicationName string) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+// working reports whether the server may be busy for the session with this name.
+func working(ctx context.Context, probe *pgx.ConnConfig, applicationName string) bool {
+	ctx, cancel := context.WithTimeout(ctx, quietLimit)
 	defer cancel()
 	conn, err := pgx.ConnectConfig(ctx, probe)
 	if err != nil {
@@ -53,16 +56,16 @@ func working(probe *pgx.ConnConfig, applicationName string) bool {
 
 type watchedConn struct {
 	net.Conn
+	// waiting and finished count calls of Read and Write.
 	waiting, finished atomic.Int64
 	silent            atomic.Bool
-	closed            chan struct{}
-	once              sync.Once
+	stopWatching      context.CancelFunc
 }
 
-func (c *watchedConn) Read(p []byte) (int, error)  { return c.await(c.Conn.Read, p) }
-func (c *watchedConn) Write(p []byte) (int, error) { return c.await(c.Conn.Write, p) }
+func (c *watchedConn) Read(p []byte) (int, error)  { return c.count(c.Conn.Read, p) }
+func (c *watchedConn) Write(p []byte) (int, error) { return c.count(c.Conn.Write, p) }
 
-func (c *watchedConn) await(transfer func([]byte) (int, error), p []byte) (int, error) {
+func (c *watchedConn) count(transfer func([]byte) (int, error), p []byte) (int, error) {
 	c.waiting.Add(1)
 	n, err := transfer(p)
 	c.waiting.Add(-1)
@@ -74,30 +77,25 @@ func (c *watchedConn) await(transfer func([]byte) (int, error), p []byte) (int, 
 }
 
 func (c *watchedConn) Close() error {
-	c.once.Do(func() { close(c.closed) })
+	c.stopWatching()
 	return c.Conn.Close()
 }
 
-func (c *watchedConn) guard(working func() bool) {
+func (c *watchedConn) closeIfSilent(ctx context.Context, probe *pgx.ConnConfig, applicationName string) {
 	for {
-		before, wasWaiting := c.finished.Load(), c.waiting.Load() > 0
-		stalled := func() bool { return wasWaiting && c.waiting.Load() > 0 && c.finished.Load() == before }
-		if !c.sleep(patience) {
+		before := c.finished.Load()
+		stalled := func() bool { return c.waiting.Load() > 0 && c.finished.Load() == before }
+		wasStalled := stalled()
+		if !await.Pause(ctx, quietLimit) {
 			return
 		}
+		if !wasStalled || !stalled() || working(ctx, probe, applicationName) {
+			continue
+		}
 		// The pause lets an answer arrive that was sent just before the probe.
-		if stalled() && !working() && c.sleep(time.Second) && stalled() {
+		if await.Pause(ctx, time.Second) && stalled() {
 			c.silent.Store(true)
 			_ = c.Close()
 		}
-	}
-}
-
-func (c *watchedConn) sleep(d time.Duration) (open bool) {
-	select {
-	case <-c.closed:
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgwake/pgwake/internal/pg"
 	"github.com/pgwake/pgwake/sinks"
 )
 
@@ -44,10 +45,8 @@ func (about subject) mayQuote(server *pgconn.PgError) bool {
 	switch {
 	case server.Routine == "exec_stmt_raise":
 		return true
-	case about.values && server.Position > 0:
-		return false // It is about the statement's text, in which the rows are not.
 	case about.values:
-		return !hasCode(server, "08", brokenConstraint, "25", "40", noPrivilege, "53", "55", "57", "58")
+		return !pg.QuotesNoRow(server) && !hasCode(server, brokenConstraint)
 	}
 	return hasCode(server, badData, "38", "39", "P0", "XX")
 }
