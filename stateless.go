@@ -23,6 +23,11 @@ import (
 // replica, and so mends the very differences that were to be reported. Nothing
 // brings the replica up to date, so changes since its last sync count too.
 func VerifyStateless(ctx context.Context, options Options, target sinks.Target) (*verify.Report, error) {
+	options.Existing = true
+	options, err := options.normalized()
+	if err != nil {
+		return nil, err
+	}
 	name := cmp.Or(options.Name, DefaultName)
 	connect := func(ctx context.Context) (*pgx.Conn, error) { return pg.Connect(ctx, options.Source, name) }
 	replica, err := target.Replica(ctx, sinks.Env{Name: name, Source: connect, Log: options.Log})

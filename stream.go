@@ -81,6 +81,9 @@ func Exists(dir string) bool {
 
 // Open opens or creates the state folder. It does not touch the source.
 func Open(options Options) (_ *Stream, err error) {
+	if options, err = options.normalized(); err != nil {
+		return nil, err
+	}
 	s := &Stream{options: options, owner: pg.NewOwner(), asked: options.Mode,
 		wake: make(chan struct{}, 1), turn: make(chan struct{}, 1), requests: make(chan *request)}
 	if s.lock, err = lockFolder(options.StateDir); err != nil {

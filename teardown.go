@@ -15,6 +15,10 @@ import (
 // Teardown removes all that a stream made on the source, and lists it. The
 // state folder is optional, and is kept: a later start heals from it.
 func Teardown(ctx context.Context, options Options) (removed []string, err error) {
+	options.Existing = true
+	if options, err = options.normalized(); err != nil {
+		return nil, err
+	}
 	name := cmp.Or(options.Name, DefaultName)
 	if Exists(options.StateDir) {
 		s, openErr := Open(options)

@@ -25,7 +25,10 @@ func (a *app) options(specs []sinks.Spec) (pgwake.Options, error) {
 		FailOnGap: c.OnGap == "fail", AcceptNewSource: c.AcceptNewSource, AcceptWider: c.AcceptWider, Reset: c.Reset,
 		Plugin: c.Plugin, TemporarySlot: c.Slot == "temporary", ReconnectEvery: c.ReconnectEvery,
 		MaxWAL: c.MaxWAL, MaxQueue: c.MaxQueue, MaxLog: c.MaxLog, Retain: c.Retain, RetryFor: c.RetryFor,
-		Log: a.log,
+		Existing: true, Reconcile: pgwake.Never, Log: a.log,
+	}
+	if c.RetryFor == 0 {
+		options.RetryFor = -1
 	}
 	if c.Reconcile != nil {
 		options.Reconcile = c.Reconcile
@@ -67,7 +70,9 @@ func (a *app) captureOptions() (pgwake.Options, error) {
 		return pgwake.Options{}, usagef("--hash needs a key: set PGWAKE_MASK_KEY to a long random text, and keep it")
 	}
 	options, err := a.options(a.captureSinks())
-	options.Mode, options.Selection = a.config.Mode, &a.config.Selection
+	options.Existing = false
+	options.Mode = a.config.Mode
+	options.Selection = &a.config.Selection
 	return options, err
 }
 
