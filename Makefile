@@ -10,7 +10,7 @@ GO_TEST    := go test -count=1 -timeout=20m $(TESTFLAGS)
 POSTGRES_PKGS = $(shell go list -f '{{.ImportPath}} {{.Imports}} {{.TestImports}} {{.XTestImports}}' $(PKGS) | \
 	awk '/pgwake\/tests\/pgtest/ { print $$1 }')
 
-.PHONY: build install tools test-binary test test-versions lint demo bench torture dist clean help
+.PHONY: build install tools test test-versions lint demo bench torture dist clean help
 
 build: ## Build bin/pgwake, statically linked
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/pgwake ./cmd/pgwake
@@ -22,14 +22,10 @@ install: build ## Install it in PREFIX/bin
 tools: ## Install the servers and programs that the tests need
 	@scripts/with $(TEST_TOOLS)
 
-# Suites that built it at the same moment would run a file that another is still writing.
-test-binary:
-	@go tool -n github.com/pgwake/pgwake/cmd/pgwake >/dev/null
-
-test: test-binary ## Run the tests against real servers (PKGS=, TESTFLAGS=)
+test: ## Run the tests against real servers (PKGS=, TESTFLAGS=)
 	scripts/with $(TEST_TOOLS) -- $(GO_TEST) $(PKGS)
 
-test-versions: tools test-binary ## Run the tests that use Postgres on each of VERSIONS
+test-versions: tools ## Run the tests that use Postgres on each of VERSIONS
 	@set -e; for version in $(VERSIONS); do \
 		echo "Postgres $$version"; \
 		scripts/with pg$$version -- $(GO_TEST) $(POSTGRES_PKGS); \

@@ -78,5 +78,3 @@ require (
 	golang.org/x/exp v0.0.0-20230626212559-97b1e661b5df // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 )
-
-tool github.com/pgwake/pgwake/cmd/pgwake

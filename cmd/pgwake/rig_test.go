@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,36 +11,19 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/pgwake/pgwake/status"
 	"github.com/pgwake/pgwake/tests/pgtest"
+	"github.com/pgwake/pgwake/tests/program"
+	"github.com/pgwake/pgwake/tests/rig"
 )
 
-const patience = time.Minute
+func TestMain(m *testing.M) { pgtest.Main(m) }
 
-// binary is the built pgwake that the tests drive.
-var binary string
-
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "pgwake-binary")
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(dir)
-	defer pgtest.Shutdown()
-	binary = filepath.Join(dir, "pgwake")
-	if output, err := exec.Command("go", "build", "-ldflags", "-X main.version=1.2.3", "-o", binary, ".").CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("%v: %s", err, output))
-	}
-	m.Run()
-}
-
-// shell runs pgwake in a directory of its own, with only the given variables.
+// shell runs pgwake in a folder of its own, with the given variables.
 type shell struct {
 	*testing.T
 	dir string
@@ -50,8 +31,7 @@ type shell struct {
 }
 
 func newShell(t *testing.T, env ...string) *shell {
-	dir := t.TempDir()
-	return &shell{t, dir, append(env, "HOME="+dir)}
+	return &shell{T: t, dir: t.TempDir(), env: env}
 }
 
 // shop returns a database with three orders, and a shell whose source it is.
@@ -62,83 +42,41 @@ func shop(t *testing.T, settings ...string) (*pgtest.DB, *shell) {
 	return db, newShell(t, "PGWAKE_SOURCE="+db.URL)
 }
 
-// output is a buffer that may be read while a process writes to it.
-type output struct {
-	mu   sync.Mutex
-	text bytes.Buffer
+func (s *shell) command(args ...string) *exec.Cmd {
+	return program.Shell{Binary: rig.Binary(s), Dir: s.dir, Env: s.env}.Command(args...)
 }
 
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
-}
-
-type process struct {
-	*testing.T
-	*exec.Cmd
-	stdout, stderr output
-}
-
-func (s *shell) command(args ...string) *process {
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
-	s.Cleanup(cancel)
-	p := &process{T: s.T, Cmd: exec.CommandContext(ctx, binary, args...)}
-	p.Dir, p.Env, p.Stdout, p.Stderr = s.dir, s.env, &p.stdout, &p.stderr
-	return p
-}
-
-func (p *process) start() *process {
-	require.NoError(p, p.Start())
-	p.Cleanup(func() { _ = p.Wait() }) // the test's context has killed it, if it was still running
-	return p
-}
-
-func (p *process) exits(code int) *process {
-	p.Helper()
-	_ = p.Wait() // the status is checked below
-	require.Equal(p, code, p.ProcessState.ExitCode(), "%v: %s%s", p.Args[1:], &p.stdout, &p.stderr)
-	return p
-}
-
-func (p *process) stop(signal os.Signal) *process {
-	p.Helper()
-	require.NoError(p, p.Process.Signal(signal))
-	return p.exits(0)
-}
-
-// await waits for a pattern in a process's output, and returns the match.
-func (p *process) await(in *output, pattern string) string {
-	p.Helper()
-	wanted := regexp.MustCompile(pattern)
-	require.Eventually(p, func() bool { return wanted.MatchString(in.String()) }, patience/2, 10*time.Millisecond, "%s in: %s%s", pattern, &p.stdout, &p.stderr)
-	return wanted.FindString(in.String())
-}
-
-func (s *shell) run(code int, args ...string) *process {
+func (s *shell) start(args ...string) *rig.Process {
 	s.Helper()
-	return s.command(args...).start().exits(code)
+	return rig.Start(s, s.command(args...))
+}
+
+func (s *shell) run(code int, args ...string) rig.Result {
+	s.Helper()
+	return s.start(args...).Exits(code)
+}
+
+// await waits for a pattern in a process's Stdout or Log, and returns the match.
+func (s *shell) await(output func() string, pattern string) string {
+	s.Helper()
+	wanted := regexp.MustCompile(pattern)
+	rig.Until(s, pattern, func() bool { return wanted.MatchString(output()) })
+	return wanted.FindString(output())
 }
 
 // fails runs a command that must print nothing but one line of error.
-func (s *shell) fails(code int, want string, args ...string) *process {
+func (s *shell) fails(code int, want string, args ...string) rig.Result {
 	s.Helper()
-	p := s.run(code, args...)
-	require.Empty(s, p.stdout.String())
-	require.Regexp(s, `^pgwake: [^\n]+\n$`, p.stderr.String())
-	require.Contains(s, p.stderr.String(), want)
-	return p
+	result := s.run(code, args...)
+	require.Empty(s, result.Stdout)
+	require.Regexp(s, `^pgwake: [^\n]+\n$`, result.Stderr)
+	require.Contains(s, result.Stderr, want)
+	return result
 }
 
 func (s *shell) status(args ...string) (report status.Report) {
 	s.Helper()
-	require.NoError(s, json.Unmarshal([]byte(s.run(0, append(args, "status", "--json")...).stdout.String()), &report))
+	require.NoError(s, json.Unmarshal([]byte(s.run(0, append(args, "status", "--json")...).Stdout), &report))
 	return report
 }
 

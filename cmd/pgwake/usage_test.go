@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/pgwake/pgwake/tests/program"
 )
 
 // nowhere returns a shell whose source is a socket folder with no server in it.
@@ -54,7 +56,7 @@ func TestWrongUsage(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) {
 			s := &shell{t, s.dir, s.env}
-			require.NotContains(t, s.fails(exitUsage, want, strings.Fields(line)...).stderr.String(), "hunter2")
+			require.NotContains(t, s.fails(exitUsage, want, strings.Fields(line)...).Stderr, "hunter2")
 			require.NoDirExists(t, filepath.Join(s.dir, "pgwake-state"))
 		})
 	}
@@ -71,19 +73,19 @@ func TestFailures(t *testing.T) {
 	for _, line := range []string{"detect", "init", "teardown --yes", "sync"} {
 		s.fails(exitFailed, "connect", strings.Fields(line)...)
 	}
-	require.Regexp(t, `^\{"level":"error","time":"[^"]+","msg":".+"\}\n$`, s.run(exitFailed, "detect", "--log-format", "json").stderr.String())
+	require.Regexp(t, `^\{"level":"error","time":"[^"]+","msg":".+"\}\n$`, s.run(exitFailed, "detect", "--log-format", "json").Stderr)
 }
 
 func TestHelp(t *testing.T) {
 	s := nowhere(t)
-	require.Equal(t, "pgwake 1.2.3\n", s.run(0, "--version").stdout.String())
-	require.Contains(t, s.run(0, "completion", "bash").stdout.String(), "complete ")
-	require.Contains(t, s.run(0, "__complete", "sync", "--mode", "").stdout.String(), "trigger\n")
+	require.Equal(t, "pgwake "+program.Version+"\n", s.run(0, "--version").Stdout)
+	require.Contains(t, s.run(0, "completion", "bash").Stdout, "complete ")
+	require.Contains(t, s.run(0, "__complete", "sync", "--mode", "").Stdout, "trigger\n")
 	for _, command := range new(app).root().Commands() {
 		if command.Name() == "completion" {
 			continue
 		}
-		help := s.run(0, command.Name(), "--help").stdout.String()
+		help := s.run(0, command.Name(), "--help").Stdout
 		for _, want := range []string{"Examples:\n  pgwake " + command.Name(), "--source URL", "--state DIR", "--config FILE"} {
 			require.Contains(t, help, want)
 		}

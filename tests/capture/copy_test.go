@@ -62,7 +62,7 @@ func TestKillInTheMiddleOfALargeFirstCopy(t *testing.T) {
 				// On both sides of the point that the copy had reached.
 				r.Exec("update t set v = 'new' where id in (1, 4500); delete from t where id in (2, 4501); insert into t values (0, '')")
 				events = append(events, r.Sync()...)
-				r.RequireLevel("t")
+				r.RequireInSync("t")
 				times := map[string]int{}
 				for _, e := range events.Of(event.Snapshot) {
 					times[rig.JSON(e.After)]++

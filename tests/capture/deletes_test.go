@@ -49,7 +49,7 @@ func TestFewDeletesCostFewBytes(t *testing.T) {
 
 				r.Exec("delete from t where n % 3 = 0")
 				require.Len(t, r.Sync().Of(event.Delete), rows/3-1)
-				r.RequireLevel("t")
+				r.RequireInSync("t")
 			})
 		})
 	}

@@ -3,7 +3,6 @@ package capture_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -25,7 +24,7 @@ func TestSignalsEndARunCleanly(t *testing.T) {
 			run := r.Run()
 			r.Exec("insert into t values ($1)", id)
 			require.Equal(t, numbered("insert t %d", id, id), r.AwaitEvents(1).Brief())
-			require.NoError(t, syscall.Kill(run.PID(), signal))
+			require.NoError(t, run.Signal(signal))
 			result := run.Wait()
 			require.Zero(t, result.Status)
 			require.NotContains(t, result.Stderr, "ERROR")
@@ -120,11 +119,8 @@ func TestWritesThatFailLoseNothing(t *testing.T) {
 	rig.EachMode(t, func(t *testing.T, r *rig.Rig) {
 		r.Seed(createT)
 		r.Exec("insert into t select n, (select string_agg(md5(n || '/' || m), '') from generate_series(1, 30) m) from generate_series(1, 500) n")
-		sync := r.Command(r.Capture("sync", "--retry-for", "1ms")...)
-		limited := exec.Command("sh", append([]string{"-c", `ulimit -f 128 && exec "$@"`, "sh"}, sync.Args...)...)
-		limited.Dir, limited.Env = sync.Dir, sync.Env
-		said, _ := limited.CombinedOutput()
-		requireRefusal(t, rig.Result{Status: limited.ProcessState.ExitCode(), Stderr: string(said)}, "nothing is lost")
+		limited := r.Shell().Script(`ulimit -f 128 && exec "$0" "$@"`, r.Capture("sync", "--retry-for", "1ms")...)
+		requireRefusal(t, rig.Start(t, limited).Wait(), "nothing is lost")
 		r.SyncWant(numbered("insert t %d", 1, 500)...)
 	})
 }

@@ -62,7 +62,7 @@ func TestKillsUnderPgbench(t *testing.T) {
 
 		// Reading the file checks that seq rises and that each event follows from the last.
 		events = append(events, r.Sync()...)
-		r.RequireLevel("pgbench_accounts", "pgbench_branches", "pgbench_tellers", "pgbench_history", "churn")
+		r.RequireInSync("pgbench_accounts", "pgbench_branches", "pgbench_tellers", "pgbench_history", "churn")
 		copied := map[string]bool{}
 		for _, line := range events.Of(event.Snapshot).Brief() {
 			require.False(t, copied[line], "%s came twice", line)

@@ -71,7 +71,7 @@ func TestUntouchedLargeValueIsInAfter(t *testing.T) {
 			for _, e := range events.Of(event.Insert, event.Update) {
 				require.Equal(t, 1<<20+len(`""`), len(e.After["large"]))
 			}
-			r.RequireLevel("t")
+			r.RequireInSync("t")
 		}
 		requireNoGap(r)
 	})
@@ -84,7 +84,7 @@ func TestUntouchedValueThatIsLargeOnlyOnDisk(t *testing.T) {
 			insert into t values (1, 0, array_fill('a'::name, '{40}'))`)
 		r.Exec("update t set n = 1")
 		r.SyncWant("update t 1")
-		r.RequireLevel("t")
+		r.RequireInSync("t")
 	})
 }
 
@@ -102,7 +102,7 @@ func TestTableWithoutAKey(t *testing.T) {
 					change{`insert into t values (1, '{"a": 1}')`, []string{"insert public.t null null " + twin}},
 					change{"update t set n = 2" + oneOf + "is null)", []string{"delete public.t null " + blank + " null", `insert public.t null null {"doc":null,"n":2}`}},
 					change{"delete from t where n = 1", []string{"delete public.t null " + twin + " null", "delete public.t null " + twin + " null"}})
-				r.RequireLevel("t")
+				r.RequireInSync("t")
 			})
 		})
 	}
@@ -150,7 +150,7 @@ func TestKindsOfKey(t *testing.T) {
 		r.SyncWant("delete a_pair 1,x,y", "insert a_pair 2,x,y", "delete b_text B", "insert b_text b", "delete c_uuid "+u1, "insert c_uuid "+u2,
 			"delete d_numeric 1.0", "insert d_numeric 1.00", "delete e_citext ada", "insert e_citext ADA",
 			"delete f_include 1", "insert f_include 2", "delete g_unique 1", "insert g_unique 2")
-		r.RequireLevel("a_pair", "b_text", "c_uuid", "e_citext", "f_include", "g_unique")
+		r.RequireInSync("a_pair", "b_text", "c_uuid", "e_citext", "f_include", "g_unique")
 		requireNoGap(r)
 	})
 }
@@ -169,7 +169,7 @@ func TestReplicaIdentityThatIsNotTheKey(t *testing.T) {
 		}
 		r.Exec("delete from a; delete from b")
 		r.SyncWant("delete a 2", "delete b 2")
-		r.RequireLevel("a", "b", "c")
+		r.RequireInSync("a", "b", "c")
 		requireNoGap(r)
 	})
 }

@@ -83,7 +83,7 @@ func TestKeysThatComeAndGo(t *testing.T) {
 		r.SyncWant(eachOrFolded(r, []string{"delete t 101", "insert t 101"}, []string{"update t 101"})...)
 		r.Exec("insert into t values (5); delete from t where id = 5")
 		r.SyncWant(eachOrFolded(r, []string{"insert t 5", "delete t 5"}, nil)...)
-		r.RequireLevel("t")
+		r.RequireInSync("t")
 		requireNoGap(r)
 	})
 }
@@ -109,11 +109,11 @@ func TestDeferrableKey(t *testing.T) {
 			} else {
 				r.SyncWant(c.polled...)
 			}
-			r.RequireLevel("t")
+			r.RequireInSync("t")
 		}
 		r.Exec("insert into t select n, n from generate_series(4, 500) n; update t set id = id + 1")
 		r.Sync()
-		r.RequireLevel("t")
+		r.RequireInSync("t")
 		requireNoGap(r)
 		if r.Mode == event.Logical {
 			require.Equal(t, "polled", r.Methods()["public.t"])
@@ -130,7 +130,7 @@ func TestTruncateCascadeThenInsert(t *testing.T) {
 		r.SyncWant(eachOrFolded(r,
 			[]string{"insert b 9", "truncate a", "truncate b", "truncate c", "insert a 2", "insert a 3", "insert c 3"},
 			[]string{"delete a 1", "insert a 3", "delete b 1", "delete c 1", "insert c 3"})...)
-		r.RequireLevel("a", "b", "c")
+		r.RequireInSync("a", "b", "c")
 		requireNoGap(r)
 	})
 }

@@ -139,7 +139,7 @@ func TestClockSetBackLosesNothing(t *testing.T) {
 				r.Exec("update pgwake_default.queue_0 set at = at + '1h'; update pgwake_default.queue_1 set at = at + '1h'")
 				r.Exec(writes[1])
 				r.Sync()
-				r.RequireLevel("t")
+				r.RequireInSync("t")
 			})
 		})
 	}
@@ -159,7 +159,7 @@ func TestClockFaultWithinATransactionLosesNothing(t *testing.T) {
 				r.Exec(c.writes)
 				r.Exec("update pgwake_default.queue_0 set " + c.fault + "; update pgwake_default.queue_1 set " + c.fault)
 				r.SyncWant(c.want...)
-				r.RequireLevel("t")
+				r.RequireInSync("t")
 			})
 		})
 	}

@@ -37,7 +37,7 @@ func TestChangingASinksTablesSendsOnlyTheAddedOnes(t *testing.T) {
 		r.Exec("delete from b where id = 1")
 		require.Empty(t, sync("#tables=a"))
 		require.Equal(t, []string{"truncate b", "snapshot b 2"}, sync(""))
-		second.RequireLevel("a", "b")
+		second.RequireInSync("a", "b")
 		const rows = "select a::text from a union all select b::text from b order by 1"
 		require.Equal(t, r.Strings(rows), replica.Strings(rows))
 	})
@@ -64,7 +64,7 @@ func TestANewTableUnderTheNameOfOneThatLeftASinksChoice(t *testing.T) {
 		r.Seed(twoTables)
 		r.Exec("alter table a rename to archive; create table a (id int primary key, note text); insert into a values (1, 'new')")
 		r.Sync()
-		second.RequireLevel("a")
+		second.RequireInSync("a")
 	})
 }
 
@@ -89,7 +89,7 @@ func TestASeededSinkIsRidOfTablesThatWentMeanwhile(t *testing.T) {
 
 		r.Sync(both...)
 		require.ElementsMatch(t, []string{"a", "b"}, dropped(second.NewEvents()))
-		second.RequireLevel("z", "c", "d")
+		second.RequireInSync("z", "c", "d")
 		require.Empty(t, second.Replayed("public.a"))
 		const rows = "select 'z' || z::text from z union all select 'c' || c::text from c union all select 'd' || d::text from d order by 1"
 		require.Equal(t, r.Strings(rows), replica.Strings(rows))

@@ -157,7 +157,7 @@ func TestRowFilters(t *testing.T) {
 		require.Equal(t, []string{"delete t 4", "insert t 5"}, r.Sync("--accept-wider").Brief())
 		r.Flags = r.Flags[1:]
 		require.Equal(t, []string{"insert t 4"}, r.Sync("--accept-wider").Brief())
-		r.RequireLevel("t")
+		r.RequireInSync("t")
 	})
 }
 

@@ -130,20 +130,12 @@ func TestAClosedPipeEndsQuietlyAndLosesNothingUnwritten(t *testing.T) {
 	r := inMode(t, event.Xmin)
 	r.Exec("create table a (id int primary key, note text); insert into a select i, md5(i::text) from generate_series(1, 3000) i")
 	for _, args := range [][]string{{"sync", "--mode", "xmin"}, {"run"}, {"replay", "--from", "1"}} {
-		command := r.Command(append(args, "--log-level", "warn")...)
-		var stderr bytes.Buffer
-		command.Stderr = &stderr
-		pipe, err := command.StdoutPipe()
-		require.NoError(t, err)
-		require.NoError(t, command.Start())
-		overdue := time.AfterFunc(rig.Patience, func() { _ = command.Process.Kill() })
+		process, pipe := rig.StartPiped(t, r.Shell().Command(append(args, "--log-level", "warn")...))
 		line, err := bufio.NewReader(pipe).ReadBytes('\n')
 		require.NoError(t, err)
 		require.True(t, json.Valid(line))
 		require.NoError(t, pipe.Close())
-		require.NoError(t, command.Wait(), "%v: %s", args, &stderr)
-		overdue.Stop()
-		require.Empty(t, stderr.String(), args)
+		require.Empty(t, process.Exits(0).Stderr, args)
 	}
 	// What the pipe's buffer took is gone, as with any program; the rest is not.
 	rest := printed(t, r.Must("sync").Stdout).Of(event.Snapshot)
@@ -178,5 +170,5 @@ func TestASeedThatIsKilledStartsOver(t *testing.T) {
 	process.Kill()
 	r.Exec("delete from bag where n = 0")
 	require.Len(t, r.Sync(flag), 5)
-	second.RequireLevel("bag")
+	second.RequireInSync("bag")
 }

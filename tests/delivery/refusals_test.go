@@ -95,9 +95,10 @@ func TestAClosedPipeDoesNotCutASyncShortForOtherSinks(t *testing.T) {
 	r.Exec(twoTables)
 	reader, writer, err := os.Pipe()
 	require.NoError(t, err)
+	defer writer.Close()
 	require.NoError(t, reader.Close())
-	command := r.Command(r.Capture("sync", "--sink", "stdout")...)
+	command := r.Shell().Command(r.Capture("sync", "--sink", "stdout")...)
 	command.Stdout = writer
-	require.EqualError(t, command.Run(), "exit status 1")
-	r.RequireLevel("a", "b")
+	rig.Start(t, command).Exits(1)
+	r.RequireInSync("a", "b")
 }

@@ -16,7 +16,7 @@ func TestANewSinkGetsTheCurrentRowsFirst(t *testing.T) {
 		second, flag := secondFile(r, "")
 		require.Equal(t, []string{"delete a 1", "update b 1"}, r.Sync(flag).Brief())
 		require.Equal(t, []string{"snapshot a 2", "snapshot b 1"}, second.NewEvents().Brief())
-		second.RequireLevel("a", "b")
+		second.RequireInSync("a", "b")
 		r.Exec("insert into a values (3)")
 		require.Equal(t, r.Sync(flag), second.NewEvents())
 	})
@@ -36,8 +36,8 @@ func TestANewSinkJoinsAStreamUnderWrites(t *testing.T) {
 		})
 		process.Stop()
 		require.Empty(t, r.Sync(flag).Of(event.Snapshot))
-		r.RequireLevel("a", "b")
-		second.RequireLevel("a", "b")
+		r.RequireInSync("a", "b")
+		second.RequireInSync("a", "b")
 	})
 }
 
@@ -73,7 +73,7 @@ func TestAForgottenSinkComesBackAsNew(t *testing.T) {
 	r.Exec("delete from a where id = 1")
 	r.Sync()
 	r.Sync(flag)
-	second.RequireLevel("a", "b")
+	second.RequireInSync("a", "b")
 }
 
 func TestASinkBehindTheLogIsSentTheRowsAgain(t *testing.T) {
@@ -97,7 +97,7 @@ func TestASinkBehindTheLogIsSentTheRowsAgain(t *testing.T) {
 		seeded := second.NewEvents()
 		require.Equal(t, []string{"truncate a", "snapshot a 2", "truncate b", "snapshot b 1", "snapshot b 2"}, seeded.Brief())
 		require.Equal(t, []string{"c"}, dropped(seeded))
-		second.RequireLevel("a", "b")
+		second.RequireInSync("a", "b")
 		const rows = "select a::text from a union all select b::text from b order by 1"
 		require.Equal(t, r.Strings(rows), replica.Strings(rows))
 		fails(r, []string{"replay", "--from", "1"}, "no longer kept")
@@ -119,7 +119,7 @@ func TestTablesAndOperationsPerSink(t *testing.T) {
 	require.Equal(t, []string{"snapshot a 1", "snapshot a 2", "delete a 1"}, second.NewEvents().Brief())
 
 	r.Sync(flag + ",b")
-	second.RequireLevel("a", "b")
+	second.RequireInSync("a", "b")
 	r.Exec("drop table b") // a table that is gone is no misspelling
 	r.Sync(flag + ",b")
 	require.True(t, second.NewEvents()[0].Dropped)
@@ -134,7 +134,7 @@ func TestATableRenamedIntoASinksChoiceArrivesWhole(t *testing.T) {
 		for range 3 {
 			r.Exec("alter table a rename to x; alter table b rename to a; alter table x rename to b; update a set note = note || '!' where id = 1")
 			r.Sync()
-			second.RequireLevel("a")
+			second.RequireInSync("a")
 			require.Equal(t, r.Strings("select a::text from a order by 1"), replica.Strings("select a::text from a order by 1"))
 		}
 		r.Exec("delete from a where id = 1")
@@ -165,5 +165,5 @@ func TestDebounceFoldsARowsChanges(t *testing.T) {
 	r.Flags[0] = "--sink=second=file:" + second.File() + "#debounce=200ms"
 	r.Run()
 	require.Equal(t, []string{"update a 1", "update a 3"}, second.AwaitEvents(2).Brief())
-	second.RequireLevel("a")
+	second.RequireInSync("a")
 }

@@ -160,10 +160,10 @@ func TestFrozenProcessWhoseConnectionsAreEndedResumes(t *testing.T) {
 	rig.EachMode(t, func(t *testing.T, r *rig.Rig) {
 		r.Seed(table)
 		stream := follow(r)
-		require.NoError(t, syscall.Kill(stream.PID(), syscall.SIGSTOP))
+		require.NoError(t, stream.Signal(syscall.SIGSTOP))
 		r.Exec(fmt.Sprintf("select pg_terminate_backend(pid) from pg_stat_activity where application_name like 'pgwake %%:%d %%'", stream.PID()))
 		change(r.DB)
-		require.NoError(t, syscall.Kill(stream.PID(), syscall.SIGCONT))
+		require.NoError(t, stream.Signal(syscall.SIGCONT))
 		requireEvents(r, intact(r.Mode)...)
 		stream.Stop()
 		requireSound(r, r.Mode)

@@ -112,7 +112,7 @@ func requireSound(r *rig.Rig, mode event.Mode, causes ...string) {
 	require.Equal(r.T, want, told(events))
 	require.Equal(r.T, mode, *events[0].Source.Mode)
 	requireGaps(r, causes...)
-	r.RequireLevel("t")
+	r.RequireInSync("t")
 }
 
 func changeAgain(r *rig.Rig) (want []string) {

@@ -50,7 +50,7 @@ func TestTwoProcessesCannotFeedOneStreamThroughAPooler(t *testing.T) {
 	requireRefusal(copied, copied.Capture("sync"), "is being fed by")
 	stream.Kill()
 	copied.Sync()
-	copied.RequireLevel("t")
+	copied.RequireInSync("t")
 }
 
 // Each copy has a sink of its own here, and neither may be left with a silent gap.
@@ -81,7 +81,7 @@ func TestOldCopyOfTheStateMeetsASinkThatIsAhead(t *testing.T) {
 		r.Exec("update t set v = 'd' where id = 1; delete from t where id = 4")
 		require.Contains(t, r.Must(r.Capture("sync")...).Stderr, "another copy")
 		require.Equal(t, []string{"schema", "truncate", "snapshot 3=a", "snapshot 1=d"}, told(r.NewEvents()))
-		r.RequireLevel("t")
+		r.RequireInSync("t")
 	})
 }
 

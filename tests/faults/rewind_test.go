@@ -72,7 +72,7 @@ func TestASinkWithoutACursorStartsAfreshWhenTheFeedShowsAnOldCopy(t *testing.T) 
 		r.Exec("update t set v = 'd' where id = 1; delete from t where id = 5")
 		require.Equal(t, afresh, told(out.sync()))
 		require.Empty(t, out.sync())
-		out.reader.RequireLevel("t")
+		out.reader.RequireInSync("t")
 	})
 }
 
@@ -88,7 +88,7 @@ func TestASinkWithoutACursorStartsAfreshWhenAnotherSinkShowsAnOldCopy(t *testing
 	r.Exec("update t set v = 'd' where id = 1")
 	require.Equal(t, afresh, told(out.sync(file)))
 	require.Empty(t, out.sync(file))
-	r.RequireLevel("t")
+	r.RequireInSync("t")
 }
 
 // By the time the file returns, the old copy's log has passed its cursor.
@@ -102,7 +102,7 @@ func TestAnOldCopyIsSeenByASinkThatReturnsLater(t *testing.T) {
 	r.Exec("insert into t select generate_series(10, 20)")
 	r.Must("sync")
 	require.Len(t, r.Sync().Of(event.Truncate), 1)
-	r.RequireLevel("t")
+	r.RequireInSync("t")
 }
 
 func TestADamagedStateIsRefused(t *testing.T) {

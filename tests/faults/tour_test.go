@@ -72,7 +72,7 @@ func TestTourUnderPgbenchWithKillsLeavesTheReplicaEqual(t *testing.T) {
 	for _, name := range []string{"pgbench_accounts", "pgbench_branches", "pgbench_tellers", "pgbench_history"} {
 		rows := "select t::text from " + name + " t order by 1"
 		require.Equal(t, r.Strings(rows), replica.Strings(rows), name)
-		r.RequireLevel(name)
+		r.RequireInSync(name)
 	}
 	requireGaps(r)
 }

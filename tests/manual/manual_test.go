@@ -4,7 +4,6 @@ package manual_test
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -31,15 +30,15 @@ func read(t *testing.T, path string) string {
 // follow runs a page's commands that start with pgwake, in order, and returns
 // their output. A run is stopped once it has copied the tables.
 func follow(r *rig.Rig, page string, env ...string) (output string) {
-	env = append(append(os.Environ(), env...), "PATH="+filepath.Dir(rig.Binary(r.T))+":"+os.Getenv("PATH"))
+	shell := r.Shell()
+	shell.Env = append(env, "TMPDIR="+r.Dir)
 	for _, block := range shellBlock.FindAllStringSubmatch(read(r.T, filepath.Join(root, page)), -1) {
 		for line := range strings.Lines(strings.ReplaceAll(block[1], "\\\n", "")) {
-			if !strings.HasPrefix(line, "pgwake ") {
+			args, ok := strings.CutPrefix(line, "pgwake ")
+			if !ok {
 				continue
 			}
-			command := exec.Command("sh", "-c", "exec "+strings.ReplaceAll(line, "/var/spool", r.Dir))
-			command.Dir, command.Env = r.Dir, append(env, "TMPDIR="+r.Dir)
-			process := r.Watch(command)
+			process := rig.Start(r.T, shell.Script(`exec "$0" `+strings.ReplaceAll(args, "/var/spool", r.Dir)))
 			if strings.HasPrefix(line, "pgwake run ") {
 				process.AwaitLog("capturing in")
 				rig.Until(r.T, "the first copy", func() bool {
@@ -48,9 +47,7 @@ func follow(r *rig.Rig, page string, env ...string) (output string) {
 				})
 				process.Stop()
 			}
-			result := process.Wait()
-			require.Zero(r.T, result.Status, "%s%s", line, result.Stderr)
-			output += result.Stdout
+			output += process.Exits(0).Stdout
 		}
 	}
 	return output

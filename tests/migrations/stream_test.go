@@ -76,7 +76,7 @@ func (r *running) catchUp(compare func() error) error {
 		if _, err := r.source.Exec(r.rig.T.Context(), "update beat set n = $1", r.beats); err != nil {
 			return err
 		}
-		if err := r.await(rig.Patience, r.beatArrived); err != nil {
+		if err := r.await(rig.Timeout, r.beatArrived); err != nil {
 			return err
 		}
 	}

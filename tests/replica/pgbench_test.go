@@ -53,7 +53,7 @@ func TestAReplicaOfPgbenchSurvivesKills(t *testing.T) {
 		p.Await("select not exists (select from pg_stat_activity where application_name = 'pgbench' and datname = current_database())")
 		p.Sync()
 		p.requireEqual(t, "pgbench_branches", "pgbench_tellers", "pgbench_accounts", "pgbench_history")
-		p.RequireLevel("pgbench_accounts", "pgbench_history")
+		p.RequireInSync("pgbench_accounts", "pgbench_history")
 	})
 }
 

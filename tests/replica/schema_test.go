@@ -171,7 +171,7 @@ func TestSchemaChanges(t *testing.T) {
 				require.Empty(t, events.Brief(), c.name)
 			}
 			p.requireEqual(t, c.compared()...)
-			p.RequireLevel(c.compared()...)
+			p.RequireInSync(c.compared()...)
 		}
 		require.Equal(t, []string{"{sad,glad,ok}"}, p.replica.Strings("select enum_range(null::new_label_mood)"))
 		require.Equal(t, []string{"{blue,ok}"}, p.replica.Strings("select enum_range(null::renamed_label_mood)"))
@@ -194,7 +194,7 @@ func TestADroppedTableIsKeptUntilItComesBack(t *testing.T) {
 		p.Exec("create table t (name text primary key, v int); insert into t values ('a', 1)")
 		catchUp()
 		p.requireEqual(t, "t")
-		p.RequireLevel("t")
+		p.RequireInSync("t")
 
 		p.Exec("create schema other; alter table t set schema other; update other.t set v = 2")
 		require.Equal(t, []string{"update t a"}, catchUp().Brief())

@@ -108,10 +108,10 @@ func (r *Rig) Replayed(table string) (rows []string) {
 	return rows
 }
 
-// RequireLevel reads the file's new events, and requires that replaying it
+// RequireInSync reads the file's new events, and requires that replaying it
 // gives these tables of schema public. It suits the types that to_json prints as
 // events do: not numeric, bytea or timestamptz.
-func (r *Rig) RequireLevel(tables ...string) {
+func (r *Rig) RequireInSync(tables ...string) {
 	r.T.Helper()
 	r.NewEvents()
 	for _, table := range tables {

@@ -1,16 +1,26 @@
 package rig
 
 import (
-	"bytes"
+	"io"
+	"os"
 	"os/exec"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
-	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/pgwake/pgwake/tests/program"
 )
+
+// Binary returns the path of the built pgwake.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := program.Build()
+	require.NoError(t, err)
+	return path
+}
 
 // Result is how a command ended.
 type Result struct {
@@ -18,61 +28,42 @@ type Result struct {
 	Stdout, Stderr string
 }
 
-// Process is a started command.
+// Process is a command that a test has started. It is ended with the test, which
+// fails if the race detector has reported anything in it.
 type Process struct {
-	t              *testing.T
-	command        *exec.Cmd
-	stdout, stderr output
-	ended          chan struct{}
+	*program.Process
+	t testing.TB
 }
 
-type output struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
+// Start starts a command.
+func Start(t testing.TB, command *exec.Cmd) *Process {
+	t.Helper()
+	process, err := program.Start(command)
+	require.NoError(t, err)
+	return adopt(t, process)
 }
 
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buffer.Write(p)
+// StartPiped starts a command whose stdout is a pipe.
+func StartPiped(t testing.TB, command *exec.Cmd) (*Process, io.ReadCloser) {
+	t.Helper()
+	process, stdout, err := program.StartPiped(command)
+	require.NoError(t, err)
+	p := adopt(t, process)
+	t.Cleanup(func() { stdout.Close() })
+	return p, stdout
 }
 
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buffer.String()
-}
-
-// Start starts a command, which is killed when the test ends.
-func (r *Rig) Start(args ...string) *Process {
-	r.T.Helper()
-	return r.Watch(r.Command(args...))
-}
-
-// Watch is Start for a command that the caller has prepared.
-func (r *Rig) Watch(command *exec.Cmd) *Process {
-	r.T.Helper()
-	args := command.Args[1:]
-	p := &Process{t: r.T, command: command, ended: make(chan struct{})}
-	p.command.Stdout, p.command.Stderr = &p.stdout, &p.stderr
-	require.NoError(r.T, p.command.Start())
-	go func() {
-		_ = p.command.Wait() // the status is in ProcessState
-		close(p.ended)
-	}()
-	r.T.Cleanup(func() {
-		if p.Kill(); r.T.Failed() && args[0] != "status" {
-			r.T.Logf("pgwake %s:\n%s", strings.Join(args, " "), p.Log())
+func adopt(t testing.TB, process *program.Process) *Process {
+	t.Cleanup(func() {
+		process.Close()
+		assert.NoError(t, program.CheckRaces(process.Log()), "%s", process)
+		// Tests poll the status, so its logs would bury the others.
+		if t.Failed() && !strings.HasPrefix(process.String(), "pgwake status") {
+			t.Logf("%s:\n%s", process, process.Log())
 		}
 	})
-	return p
+	return &Process{Process: process, t: t}
 }
-
-// PID is the process's id.
-func (p *Process) PID() int { return p.command.Process.Pid }
-
-// Log is what it has written to stderr so far.
-func (p *Process) Log() string { return p.stderr.String() }
 
 // AwaitLog waits until stderr has some text.
 func (p *Process) AwaitLog(text string) {
@@ -80,33 +71,33 @@ func (p *Process) AwaitLog(text string) {
 	Until(p.t, "the log to say "+text, func() bool { return strings.Contains(p.Log(), text) })
 }
 
-// Ended is closed once the process has ended.
-func (p *Process) Ended() <-chan struct{} { return p.ended }
-
-// Wait waits for the process to end.
+// Wait waits for the process to end, with any status.
 func (p *Process) Wait() Result {
 	p.t.Helper()
-	select {
-	case <-p.ended:
-	case <-time.After(2 * Patience):
-		_ = p.command.Process.Signal(syscall.SIGQUIT) // for its stacks in the log
-		<-p.ended
-		require.FailNow(p.t, "pgwake did not end")
+	if !p.EndsWithin(2 * Timeout) {
+		p.Abort()
+		require.FailNow(p.t, "the process did not end", "%s", p)
 	}
-	return Result{p.command.ProcessState.ExitCode(), p.stdout.String(), p.Log()}
+	return Result{Status: p.State().ExitCode(), Stdout: p.Stdout(), Stderr: p.Log()}
+}
+
+// Exits waits for the process to end with this status.
+func (p *Process) Exits(status int) Result {
+	p.t.Helper()
+	result := p.Wait()
+	require.Equal(p.t, status, result.Status, "%s:\n%s%s", p, result.Stdout, result.Stderr)
+	return result
 }
 
 // Stop sends SIGTERM, which must end the process with status 0.
 func (p *Process) Stop() Result {
 	p.t.Helper()
-	require.NoError(p.t, p.command.Process.Signal(syscall.SIGTERM), p.Log())
-	result := p.Wait()
-	require.Zero(p.t, result.Status, result.Stderr)
-	return result
+	return p.StopBy(syscall.SIGTERM)
 }
 
-// Kill ends the process as kill -9 does.
-func (p *Process) Kill() {
-	_ = p.command.Process.Kill() // it may have ended
-	<-p.ended
+// StopBy is Stop with another signal.
+func (p *Process) StopBy(signal os.Signal) Result {
+	p.t.Helper()
+	require.NoError(p.t, p.Signal(signal), p.Log())
+	return p.Exits(0)
 }

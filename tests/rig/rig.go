@@ -3,14 +3,9 @@
 package rig
 
 import (
-	"bytes"
 	"encoding/json"
-	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,32 +14,14 @@ import (
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/status"
 	"github.com/pgwake/pgwake/tests/pgtest"
+	"github.com/pgwake/pgwake/tests/program"
 )
 
 // Modes are the three modes.
 var Modes = []event.Mode{event.Logical, event.Trigger, event.Xmin}
 
-// Patience bounds every wait. It is generous, as it matters only when a test fails.
-const Patience = 60 * time.Second
-
-// binary builds pgwake once, into Go's build cache.
-var binary = sync.OnceValues(func() (string, error) {
-	var complaints bytes.Buffer
-	build := exec.Command("go", "tool", "-n", "github.com/pgwake/pgwake/cmd/pgwake")
-	build.Stderr = &complaints
-	path, err := build.Output()
-	if err != nil {
-		return "", fmt.Errorf("building pgwake: %w: %s", err, &complaints)
-	}
-	return string(bytes.TrimSpace(path)), nil
-})
-
-// Binary returns the path of the built program.
-func Binary(t testing.TB) string {
-	path, err := binary()
-	require.NoError(t, err)
-	return path
-}
+// Timeout bounds every wait. It is generous, as it matters only when a test fails.
+const Timeout = 60 * time.Second
 
 // Rig is one stream on one database, with a file sink.
 type Rig struct {
@@ -98,11 +75,15 @@ func (r *Rig) Capture(command string, flags ...string) []string {
 	return slices.Concat(args, r.Flags, flags)
 }
 
-// Command prepares pgwake with this database as its source.
-func (r *Rig) Command(args ...string) *exec.Cmd {
-	command := exec.Command(Binary(r.T), args...)
-	command.Dir, command.Env = r.Dir, slices.Concat(os.Environ(), []string{"PGWAKE_SOURCE=" + r.URL}, r.Env)
-	return command
+// Shell returns a shell in the working folder, with this database as the source.
+func (r *Rig) Shell() program.Shell {
+	return program.Shell{Binary: Binary(r.T), Dir: r.Dir, Env: append([]string{"PGWAKE_SOURCE=" + r.URL}, r.Env...)}
+}
+
+// Start starts a command.
+func (r *Rig) Start(args ...string) *Process {
+	r.T.Helper()
+	return Start(r.T, r.Shell().Command(args...))
 }
 
 // Pgwake runs a command to its end.
@@ -114,9 +95,7 @@ func (r *Rig) Pgwake(args ...string) Result {
 // Must runs a command that must succeed.
 func (r *Rig) Must(args ...string) Result {
 	r.T.Helper()
-	result := r.Pgwake(args...)
-	require.Zero(r.T, result.Status, "pgwake %v:\n%s%s", args, result.Stdout, result.Stderr)
-	return result
+	return r.Start(args...).Exits(0)
 }
 
 // Sync runs a sync that must succeed, and returns the file's new events.
@@ -157,7 +136,7 @@ func Until(t testing.TB, what string, reached func() bool) {
 	t.Helper()
 	ticker := time.NewTicker(10 * time.Millisecond)
 	defer ticker.Stop()
-	for deadline := time.Now().Add(Patience); !reached(); <-ticker.C {
+	for deadline := time.Now().Add(Timeout); !reached(); <-ticker.C {
 		require.False(t, time.Now().After(deadline), "still waiting for %s", what)
 	}
 }

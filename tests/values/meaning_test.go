@@ -20,7 +20,7 @@ func (m mirror) migrate(statements ...string) rig.Events {
 	}
 	events := m.Sync()
 	m.requireExact("t")
-	m.RequireLevel("t")
+	m.RequireInSync("t")
 	return events
 }
 
@@ -47,7 +47,7 @@ func TestAValueThatMovesToAnotherColumnIsSent(t *testing.T) {
 		m.migrate()
 		m.Exec("create table u as select id total, name, total id from t; drop table t; alter table u rename to t")
 		m.Sync()
-		m.RequireLevel("t")
+		m.RequireInSync("t")
 		require.ElementsMatch(m.T, []string{"1 10", "2 20"}, m.replica.Strings("select id || ' ' || total from t"))
 	})
 }
@@ -210,7 +210,7 @@ func TestTablesThatTakeEachOthersNames(t *testing.T) {
 	eachMode(t, func(t *testing.T, m mirror) {
 		m.migrate("create table t (id int primary key); insert into t values (1); create table a (id int primary key); insert into a values (2)")
 		m.migrate("alter table t drop constraint t_pkey", "alter table t rename to x; alter table a rename to t; alter table x rename to a")
-		m.RequireLevel("a")
+		m.RequireInSync("a")
 
 		var renames []string
 		for _, e := range m.migrate("alter table t rename to t_old; alter table a rename to t") {

@@ -29,7 +29,7 @@ func requireLive(m mirror) {
 	} {
 		m.Exec(step[0])
 		require.Equal(m.T, step[1:], m.AwaitEvents(len(step)-1).Brief())
-		m.RequireLevel("live")
+		m.RequireInSync("live")
 	}
 	run.Stop()
 }

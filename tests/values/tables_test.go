@@ -17,7 +17,7 @@ func TestPartitions(t *testing.T) {
 		step := func(sql string, want ...string) {
 			m.T.Helper()
 			m.step(sql, want...)
-			m.RequireLevel("p")
+			m.RequireInSync("p")
 			m.requireExact("p")
 		}
 		step(`create table p (id int primary key, a text, b int) partition by range (id);
@@ -111,7 +111,7 @@ func TestNoColumnsAndTheMost(t *testing.T) {
 		require.Equal(t, []string{"insert public.bare null null {}"}, m.Sync().Lines())
 		m.step("delete from bare where ctid = '(0,1)'; update wide set c1600 = null where id = 1; delete from wide where id = 2; insert into wide (id) values (3)",
 			"delete bare", "update wide 1", "delete wide 2", "insert wide 3")
-		m.RequireLevel("bare", "wide")
+		m.RequireInSync("bare", "wide")
 		m.requireExact("bare", "wide")
 		m.requireCarried("bare", "wide")
 	})
@@ -144,7 +144,7 @@ func TestWritesThatOtherWritesCause(t *testing.T) {
 			m.step(`merge into t using (values (4), (5), (8)) s(id) on s.id = t.id when matched and t.id = 4 then delete
 				when matched then update set touched = 8 when not matched then insert values (s.id)`, "delete t 4", "update t 5", "insert t 8")
 		}
-		m.RequireLevel("t", "line")
+		m.RequireInSync("t", "line")
 		m.requireExact("t", "line")
 		m.requireCarried("t", "line")
 	})

@@ -18,6 +18,7 @@ import (
 
 	"github.com/pgwake/pgwake/internal/pg"
 	"github.com/pgwake/pgwake/tests/pgtest"
+	"github.com/pgwake/pgwake/tests/program"
 )
 
 //go:embed orders.sql
@@ -111,16 +112,21 @@ type usage struct {
 	peakBytes int64
 }
 
+// start starts a command. Its stdout goes to /dev/null, as keeping it would be timed too.
+func start(command *exec.Cmd) *program.Process {
+	null := must(os.OpenFile(os.DevNull, os.O_WRONLY, 0))
+	defer null.Close()
+	command.Stdout = null
+	return must(program.Start(command))
+}
+
 func timed(command *exec.Cmd) usage {
-	var complaints bytes.Buffer
-	command.Stderr = &complaints
 	began := time.Now()
-	if err := command.Run(); err != nil {
-		panic(fmt.Sprintf("%s: %v\n%s", filepath.Base(command.Path), err, &complaints))
-	}
-	used := usage{time.Since(began), command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss}
+	process := start(command)
+	check(process.Wait(time.Hour))
+	used := usage{Duration: time.Since(began), peakBytes: process.State().SysUsage().(*syscall.Rusage).Maxrss}
 	if runtime.GOOS == "linux" {
-		used.peakBytes *= 1024
+		used.peakBytes *= 1024 // Linux counts kilobytes, and macOS bytes
 	}
 	return used
 }
@@ -180,7 +186,8 @@ func (d *database) stream(name, mode string, flags ...string) *stream {
 }
 
 func (s *stream) command(args ...string) *exec.Cmd {
-	return exec.Command(s.binary, append(args, "--source", s.url, "--state", s.path(s.name), "--name", s.name)...)
+	shell := program.Shell{Binary: s.binary, Dir: s.dir}
+	return shell.Command(append(args, "--source", s.url, "--state", s.path(s.name), "--name", s.name)...)
 }
 
 func (s *stream) sync(flags ...string) usage {

@@ -31,9 +31,9 @@ var beat = regexp.MustCompile(`sent@(\d+)@`)
 
 // delays commits a row each millisecond, and returns how long each took to
 // show in the reader's file, in order.
-func (d *database) delays(reader *exec.Cmd, path string, firstID int) (delays []time.Duration) {
+func (d *database) delays(command *exec.Cmd, path string, firstID int) (delays []time.Duration) {
 	const warmUp, beats = 500, 10_000
-	check(reader.Start())
+	reader := start(command)
 	d.await("bool_or(state = 'streaming') from pg_stat_replication")
 	file := must(os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o600))
 	defer file.Close()
@@ -58,8 +58,8 @@ func (d *database) delays(reader *exec.Cmd, path string, firstID int) (delays []
 		}
 	}
 	<-written
-	check(reader.Process.Signal(syscall.SIGINT))
-	check(reader.Wait())
+	check(reader.Signal(syscall.SIGINT))
+	check(reader.Wait(time.Minute))
 	d.await("count(*) = 0 from pg_stat_replication")
 	return slices.Sorted(slices.Values(delays[warmUp:]))
 }

@@ -15,7 +15,7 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 
 func TestDemoRunsToItsEnd(t *testing.T) {
 	binary := rig.Binary(t)
-	ctx, cancel := context.WithTimeout(t.Context(), 2*rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*rig.Timeout)
 	defer cancel()
 	var out strings.Builder
 	require.NoError(t, perform(ctx, binary, &out), out.String())

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,22 +16,30 @@ import (
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/status"
 	"github.com/pgwake/pgwake/tests/pgtest"
+	"github.com/pgwake/pgwake/tests/program"
 )
 
 const database = "demo"
 
+// timeout bounds every wait.
+const timeout = time.Minute
+
 // stage runs the scenes' steps. After a failure, which stays in err, they do nothing.
 type stage struct {
-	ctx                   context.Context //nolint:containedctx // it bounds the whole performance
-	out                   io.Writer
-	server                *pgtest.Cluster
-	binary, source, state string
-	err                   error
+	out    io.Writer
+	server *pgtest.Cluster
+	source string
+	shell  program.Shell
+	err    error
+	// ctx ends on an interrupt, and takes the running stream with it.
+	ctx context.Context
 }
 
 func perform(ctx context.Context, binary string, out io.Writer) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	binary, err := filepath.Abs(binary)
+	if err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "pgwake-demo")
 	if err != nil {
 		return err
@@ -43,10 +50,13 @@ func perform(ctx context.Context, binary string, out io.Writer) error {
 		return err
 	}
 	defer server.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 
-	s := &stage{ctx: ctx, out: out, server: server, binary: binary, source: server.URL(database, database), state: filepath.Join(dir, "state")}
+	s := &stage{ctx: ctx, out: out, server: server, source: server.URL(database, database)}
+	s.shell = program.Shell{Binary: binary, Dir: dir, Env: []string{"PGWAKE_SOURCE=" + s.source}}
 	s.check(server.CreateDatabase(database))
-	s.output(exec.CommandContext(ctx, server.Bin("pgbench"), "--initialize", "--quiet", s.source))
+	s.output(exec.Command(server.Bin("pgbench"), "--initialize", "--quiet", s.source))
 	s.printf("Postgres %d is running on %s, with pgbench's tables.\nEvents are shown in short: seq, mode, op, key and after.\n", server.Version, server.Addr())
 	s.showModes()
 	s.showMove()
@@ -78,20 +88,20 @@ func (s *stage) prompt(sign, text string)           { s.printf("  %s %s\n", sign
 
 // output runs a command to its end.
 func (s *stage) output(command *exec.Cmd) string {
+	s.check(s.ctx.Err())
 	if s.err != nil {
 		return ""
 	}
-	var complaints bytes.Buffer
-	command.Stderr = &complaints
-	text, err := command.Output()
+	process, err := program.Run(command, timeout)
 	if err != nil {
-		s.check(fmt.Errorf("%s: %w: %s", filepath.Base(command.Path), err, &complaints))
+		s.check(err)
+		return ""
 	}
-	return string(text)
+	return process.Stdout()
 }
 
 func (s *stage) query(sql string) string {
-	return strings.TrimSpace(s.output(exec.CommandContext(s.ctx, s.server.Bin("psql"), "--no-psqlrc", "--tuples-only", "--command", sql, s.source)))
+	return strings.TrimSpace(s.output(exec.Command(s.server.Bin("psql"), "--no-psqlrc", "--tuples-only", "--command", sql, s.source)))
 }
 
 func (s *stage) sql(statement string) {
@@ -99,11 +109,7 @@ func (s *stage) sql(statement string) {
 	s.query(statement)
 }
 
-func (s *stage) command(args ...string) *exec.Cmd {
-	return exec.CommandContext(s.ctx, s.binary, append(args, "--source", s.source, "--state", s.state)...)
-}
-
-func (s *stage) pgwake(args ...string) string { return s.output(s.command(args...)) }
+func (s *stage) pgwake(args ...string) string { return s.output(s.shell.Command(args...)) }
 
 func (s *stage) status() (view status.Stream) {
 	s.check(json.Unmarshal([]byte(s.pgwake("status", "--json")), &view))
@@ -118,27 +124,32 @@ func (s *stage) awaitFreeSlot() {
 
 // stream is a running pgwake.
 type stream struct {
-	command *exec.Cmd
-	events  *json.Decoder
-	log     bytes.Buffer
+	*program.Process
+	events *json.Decoder
 }
 
+// follow starts a run. It returns nil after a failure.
 func (s *stage) follow(flags ...string) *stream {
 	args := append([]string{"run", "--table", "pgbench_tellers", "--no-snapshot"}, flags...)
 	s.prompt("$", "pgwake "+strings.Join(args, " "))
-	running := &stream{command: s.command(append(args, "--interval", "100ms")...)}
-	running.command.Stderr = &running.log
-	events, err := running.command.StdoutPipe()
-	if s.check(err); s.err == nil {
-		running.events = json.NewDecoder(events)
-		s.check(running.command.Start())
+	if s.err != nil {
+		return nil
 	}
-	return running
+	process, stdout, err := program.StartPiped(s.shell.Command(append(args, "--interval", "100ms")...))
+	if err != nil {
+		s.check(err)
+		return nil
+	}
+	context.AfterFunc(s.ctx, func() {
+		process.Kill()
+		stdout.Close()
+	})
+	return &stream{Process: process, events: json.NewDecoder(stdout)}
 }
 
 // start follows a new stream, and returns once it has indexed the table.
 func (s *stage) start(mode event.Mode) *stream {
-	s.check(os.RemoveAll(s.state))
+	s.check(os.RemoveAll(filepath.Join(s.shell.Dir, "pgwake-state")))
 	running := s.follow("--mode", string(mode))
 	s.expect(s.next(running).Op == event.Schema, "the stream did not begin with the table's columns")
 	for s.err == nil && s.status().CurrentAt.IsZero() {
@@ -152,9 +163,8 @@ func (s *stage) next(from *stream) (e event.Event) {
 		return e
 	}
 	if err := from.events.Decode(&e); err != nil {
-		_ = from.command.Process.Kill() // so that its log is complete
-		_ = from.command.Wait()
-		s.check(fmt.Errorf("reading an event: %w: %s", err, &from.log))
+		from.Kill() // so that its log is complete
+		s.check(fmt.Errorf("reading an event: %w: %s", err, from.Log()))
 	}
 	return e
 }
@@ -163,7 +173,8 @@ func (s *stage) next(from *stream) (e event.Event) {
 // the same in every mode.
 func (s *stage) show(from *stream, op event.Op) string {
 	e := s.next(from)
-	if s.expect(e.Op == op, fmt.Sprintf("got a %s event in place of %s", e.Op, op)); s.err != nil {
+	s.expect(e.Op == op, fmt.Sprintf("got a %s event in place of %s", e.Op, op))
+	if s.err != nil {
 		return ""
 	}
 	key, _ := json.Marshal(e.Key) // both were read from JSON
@@ -175,7 +186,7 @@ func (s *stage) show(from *stream, op event.Op) string {
 
 func (s *stage) stop(running *stream) {
 	if s.err == nil {
-		s.check(running.command.Process.Signal(syscall.SIGTERM))
-		s.check(running.command.Wait())
+		s.check(running.Signal(syscall.SIGTERM))
+		s.check(running.Wait(timeout))
 	}
 }

@@ -67,7 +67,7 @@ func pick[T any](r *round, choices ...T) T { return choices[r.random.IntN(len(ch
 
 // restart kills the stream and starts it again.
 func (r *round) restart() error {
-	if err := r.stream.running.kill(); err != nil {
+	if err := kill(r.stream.running); err != nil {
 		return err
 	}
 	r.pause(200)
@@ -86,7 +86,7 @@ func (r *round) kill() error {
 // absence keeps the stream down through several changes to its source, so that
 // it meets them all at once, with rows in between.
 func (r *round) absence() error {
-	err := r.stream.running.kill()
+	err := kill(r.stream.running)
 	for n := 1 + r.random.IntN(4); n > 0 && err == nil; n-- {
 		r.pause(200)
 		err = pick(r, r.alter, r.alter, r.alter, r.alter, r.truncate, r.truncate, r.crash, r.failover)()
@@ -104,7 +104,7 @@ func (r *round) terminate() error {
 	if err := r.awaitStart(); err != nil {
 		return err
 	}
-	return errors.Join(r.stream.running.Signal(syscall.SIGTERM), r.stream.running.wait())
+	return errors.Join(r.stream.running.Signal(syscall.SIGTERM), r.stream.running.Wait(patience))
 }
 
 // syncBacklog stops the stream cleanly, lets a backlog gather, and starts a
@@ -118,7 +118,7 @@ func (r *round) syncBacklog() error {
 	if err := r.stream.capture("sync"); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && !r.stream.running.endsWithin(time.Millisecond); {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && !r.stream.running.EndsWithin(time.Millisecond); {
 		if sent, _ := r.source.link.Bytes(); sent > before {
 			break
 		}
@@ -133,7 +133,7 @@ func (r *round) sync() error {
 	}
 	if pick(r, true, false) {
 		r.pause(400)
-	} else if err := r.stream.running.wait(); err != nil {
+	} else if err := r.stream.running.Wait(patience); err != nil {
 		return err
 	}
 	return r.restart()
@@ -231,10 +231,10 @@ func (r *round) move() error {
 		return err
 	}
 	if pick(r, true, true, false) {
-		err = migrate.wait()
+		err = migrate.Wait(patience)
 	} else {
 		r.pause(400)
-		err = migrate.kill()
+		err = kill(migrate)
 		err = errors.Join(err, r.restart())
 	}
 	if err != nil {
@@ -280,11 +280,11 @@ func (r *round) fillDisk() error {
 		}
 	}
 	running := r.stream.running
-	if err := running.limitFiles(limit); err != nil {
+	if err := limitFiles(running, limit); err != nil {
 		return err
 	}
-	running.endsWithin(wait)
-	running.end(syscall.SIGKILL)
+	running.EndsWithin(wait)
+	running.Kill()
 	return r.stream.capture("run")
 }
 
@@ -302,7 +302,7 @@ func (r *round) bulk() error {
 
 // loseState removes the state folder. The new stream may be killed while it adopts the replica.
 func (r *round) loseState() error {
-	if err := errors.Join(r.stream.running.kill(), os.RemoveAll(r.stream.state())); err != nil {
+	if err := errors.Join(kill(r.stream.running), os.RemoveAll(r.stream.state())); err != nil {
 		return err
 	}
 	r.reseeding = true
@@ -326,5 +326,5 @@ func (r *round) backfill() error {
 	if err != nil {
 		return err
 	}
-	return backfill.wait()
+	return backfill.Wait(patience)
 }

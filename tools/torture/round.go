@@ -5,14 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
+	"github.com/pgwake/pgwake/tests/program"
 	"github.com/pgwake/pgwake/tools/torture/checker"
 )
 
@@ -68,10 +67,10 @@ func (r *round) play() (outcome string, err error) {
 	endpoint := httptest.NewServer(&r.hook)
 	defer func() {
 		if r.stream.running != nil {
-			r.stream.running.end(syscall.SIGKILL)
+			r.stream.running.Kill()
 		}
 		endpoint.Close()
-		if err = errors.Join(err, r.writers.stop()); err != nil {
+		if err = errors.Join(err, r.writers.stop(), r.checkRaces()); err != nil {
 			err = errors.Join(err, r.keepEvidence())
 		}
 		err = errors.Join(err, r.source.close(), r.replica.close(), r.journal.Close())
@@ -93,6 +92,15 @@ func (r *round) play() (outcome string, err error) {
 		first, len(r.injected), r.gaps, all, required), r.judge()
 }
 
+// checkRaces looks in the journal, which has the stderr of every process of the round.
+func (r *round) checkRaces() error {
+	journal, err := os.ReadFile(r.journal.Name())
+	if err != nil {
+		return err
+	}
+	return program.CheckRaces(string(journal))
+}
+
 func (r *round) setUp(webhookURL string) (err error) {
 	if r.source, err = launchServer(); err != nil {
 		return err
@@ -106,7 +114,7 @@ func (r *round) setUp(webhookURL string) (err error) {
 	r.writers.url.Store(new(r.source.URL(database, database)))
 	r.writers.start(r.seed)
 
-	r.stream = stream{binary: r.binary, dir: r.dir, source: r.source.linkURL(), mode: modes[r.seed%3], log: struct{ io.Writer }{r.journal}}
+	r.stream = stream{shell: program.Shell{Binary: r.binary, Dir: r.dir}, source: r.source.linkURL(), mode: modes[r.seed%3], log: r.journal}
 	r.stream.flags = []string{"--table", "public.*", "--interval", "100ms",
 		"--sink", "file=file:" + r.stream.file(), "--sink", "replica=" + r.replica.linkURL(), "--sink", "hook=" + webhookURL}
 	if r.random.IntN(2) == 0 {
@@ -147,7 +155,7 @@ func (r *round) finish() error {
 	if err := r.stream.capture("sync"); err != nil {
 		return err
 	}
-	if err := r.stream.running.wait(); err != nil {
+	if err := r.stream.running.Wait(patience); err != nil {
 		return err
 	}
 	if last, err := r.look(); err != nil || last == nil {

@@ -1,38 +1,41 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/pgwake/pgwake/tests/program"
 )
 
 // stream is pgwake as its operator sees it.
 type stream struct {
-	binary, dir, source string
+	shell  program.Shell
+	source string
 	// flags go to every sync and run, with mode.
 	flags []string
 	mode  string
-	// log gets all that the commands write to stderr. It must not be a file,
-	// which a command could not write to while its disk is full.
+	// log gets all that the commands write to stderr.
 	log io.Writer
 	// running is the latest sync or run.
-	running *process
+	running *program.Process
 }
 
-func (s *stream) state() string { return filepath.Join(s.dir, "state") }
+func (s *stream) state() string { return filepath.Join(s.shell.Dir, "state") }
 
-func (s *stream) file() string { return filepath.Join(s.dir, "events.jsonl") }
+func (s *stream) file() string { return filepath.Join(s.shell.Dir, "events.jsonl") }
 
-func (s *stream) command(ctx context.Context, args ...string) *exec.Cmd {
-	command := exec.CommandContext(ctx, s.binary, append(args, "--source", s.source, "--state", s.state())...)
-	command.Dir, command.Stderr, command.Env = s.dir, s.log, []string{"HOME=" + s.dir}
+func (s *stream) command(args ...string) *exec.Cmd {
+	command := s.shell.Command(append(args, "--source", s.source, "--state", s.state())...)
+	command.Stderr = s.log
 	return command
+}
+
+func (s *stream) start(args ...string) (*program.Process, error) {
+	return program.Start(s.command(args...))
 }
 
 // capture starts a sync or a run.
@@ -41,70 +44,19 @@ func (s *stream) capture(command string) (err error) {
 	return err
 }
 
-// process is a started command.
-type process struct {
-	*os.Process
-	ended chan struct{}
-	// err is how it ended.
-	err error
-}
-
-func (s *stream) start(args ...string) (*process, error) {
-	command := s.command(context.Background(), args...)
-	if err := command.Start(); err != nil {
-		return nil, err
+// kill is kill -9. It returns an error if the process had already failed by itself.
+func kill(p *program.Process) error {
+	if p.EndsWithin(0) {
+		return p.Wait(0)
 	}
-	p := &process{Process: command.Process, ended: make(chan struct{})}
-	go func() {
-		defer close(p.ended)
-		if err := command.Wait(); err != nil {
-			p.err = fmt.Errorf("pgwake %s: %w", args[0], err)
-		}
-	}()
-	return p, nil
-}
-
-func (p *process) endsWithin(d time.Duration) bool {
-	select {
-	case <-p.ended:
-		return true
-	default:
-	}
-	select {
-	case <-p.ended:
-		return true
-	case <-time.After(d):
-		return false
-	}
-}
-
-// wait returns the process's failure. One that hangs is made to log its stacks.
-func (p *process) wait() error {
-	if p.endsWithin(patience) {
-		return p.err
-	}
-	p.end(syscall.SIGQUIT)
-	return fmt.Errorf("still running after %v: %w", patience, p.err)
-}
-
-func (p *process) end(signal syscall.Signal) {
-	_ = p.Signal(signal) // it may have ended already
-	<-p.ended
-}
-
-// kill is kill -9. It fails if the process had failed by itself.
-func (p *process) kill() error {
-	if p.endsWithin(0) {
-		return p.err
-	}
-	p.end(syscall.SIGKILL)
+	p.Kill()
 	return nil
 }
 
-// limitFiles makes the process's writes fail past an offset, as on a full disk.
-func (p *process) limitFiles(size int64) error {
-	output, err := exec.Command("prlimit", "--pid", fmt.Sprint(p.Pid), fmt.Sprintf("--fsize=%d:", size)).CombinedOutput()
-	if err != nil && !p.endsWithin(time.Second) {
+// limitFiles makes a process's writes fail past an offset, as on a full disk.
+func limitFiles(p *program.Process, size int64) error {
+	output, err := exec.Command("prlimit", "--pid", fmt.Sprint(p.PID()), fmt.Sprintf("--fsize=%d:", size)).CombinedOutput()
+	if err != nil && !p.EndsWithin(time.Second) {
 		return fmt.Errorf("prlimit, from util-linux: %w: %s", err, strings.TrimSpace(string(output)))
 	}
 	return nil

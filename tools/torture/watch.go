@@ -1,14 +1,13 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
+	"github.com/pgwake/pgwake/tests/program"
 	"github.com/pgwake/pgwake/tools/torture/checker"
 )
 
@@ -68,11 +67,9 @@ func (w *watch) fold(table string, from time.Time) {
 
 // look takes a report, and returns nil if the stream has none to give just now.
 func (r *round) look() (*report, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
 	var now report
-	output, _ := r.stream.command(ctx, "status", "--json").Output()
-	if json.Unmarshal(output, &now) != nil || now.ID == "" {
+	status, err := program.Run(r.stream.command("status", "--json"), patience)
+	if err != nil || json.Unmarshal([]byte(status.Stdout()), &now) != nil || now.ID == "" {
 		return nil, nil
 	}
 	r.note("status %+v", now)
@@ -106,14 +103,14 @@ func (r *round) look() (*report, error) {
 // await looks until a running stream's report is as wanted.
 func (r *round) await(what string, wanted func(*report) bool) error {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-		if r.stream.running.endsWithin(100 * time.Millisecond) {
-			return fmt.Errorf("the stream stopped by itself (%v)", r.stream.running.err)
+		if r.stream.running.EndsWithin(100 * time.Millisecond) {
+			return fmt.Errorf("the stream stopped by itself (%v)", r.stream.running.Wait(0))
 		}
 		if now, err := r.look(); err != nil || now != nil && now.Running && wanted(now) {
 			return err
 		}
 	}
-	r.stream.running.end(syscall.SIGQUIT)
+	r.stream.running.Abort()
 	return fmt.Errorf("the stream did not %s within %v; its status was %+v", what, patience, r.last)
 }
 
