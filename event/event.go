@@ -16,45 +16,53 @@ const Version = 1
 //go:embed event.schema.json
 var JSONSchema []byte
 
-// Event is an event in the native format, as a consumer decodes it.
+// Event is one change, or a notice about a table, as consumers see it. It has
+// the fields of the native JSON format.
 type Event struct {
+	// V is the format's [Version].
 	V int `json:"v"`
-	// ID is the same each time the event is delivered.
+	// ID is unique to the event, and the same each time that it is delivered.
 	ID string `json:"id"`
-	// Seq rises strictly along a stream.
-	Seq    uint64 `json:"seq"`
-	Op     Op     `json:"op"`
+	// Seq rises strictly along a stream, and may skip.
+	Seq uint64 `json:"seq"`
+	// Op says what happened to the row or the table.
+	Op Op `json:"op"`
+	// Schema and Table name the table. A partition's rows are named for its root.
 	Schema string `json:"schema"`
 	Table  string `json:"table"`
-	// Key is nil for a table without a key, a truncate and a schema event.
+	// Key has the row's key columns. It is nil for a table without a key, a
+	// truncate and a schema event.
 	Key Values `json:"key"`
-	// Before is the previous row of an update or delete, if the table shows it.
+	// Before is the previous row of an update or delete. It is nil unless the table
+	// has a geometry or no key, or the stream was asked for previous rows.
 	Before Values `json:"before"`
 	// After is the whole row of a snapshot, insert or update.
-	After  Values     `json:"after"`
-	Time   *time.Time `json:"time"`
-	Source Source     `json:"source"`
+	After Values `json:"after"`
+	// Time is when the change was made, or nil if the capture mode cannot know.
+	Time *time.Time `json:"time"`
+	// Source says how the change was captured.
+	Source Source `json:"source"`
 
-	// Columns, RenamedFrom and Dropped belong to schema events.
-	Columns     []ColumnInfo `json:"columns,omitzero"`
-	RenamedFrom *TableName   `json:"renamed_from,omitempty"`
-	Dropped     bool         `json:"dropped,omitempty"`
+	// Columns are the table's columns, in a schema event.
+	Columns []ColumnInfo `json:"columns,omitzero"`
+	// RenamedFrom is the table's last name, in a schema event that renames it.
+	RenamedFrom *TableName `json:"renamed_from,omitempty"`
+	// Dropped is set in the schema event of a table that was dropped.
+	Dropped bool `json:"dropped,omitempty"`
 
-	// Geo has an entry for each geometry or geography column.
+	// Geo has an entry for each geometry or geography column, by its name.
 	Geo map[string]GeoChange `json:"geo,omitempty"`
 }
 
-// Values maps column names to values. They stay raw so that no digit is lost.
-type Values map[string]json.RawMessage
-
-// Source says how a change was captured. What the mode cannot know is nil.
+// Source says how a change was captured: by which mode, in which transaction (by
+// its 64-bit id) and at which WAL position. What the mode cannot know is nil.
 type Source struct {
 	Mode *Mode   `json:"mode"`
 	TxID *uint64 `json:"txid"`
 	LSN  *string `json:"lsn"`
 }
 
-// TableName names a table.
+// TableName is a table's schema and name, neither of them quoted.
 type TableName struct {
 	Schema string `json:"schema"`
 	Table  string `json:"table"`
@@ -63,32 +71,38 @@ type TableName struct {
 // ColumnInfo is a column as a schema event describes it.
 type ColumnInfo struct {
 	Name string `json:"name"`
+	// Type is as a column definition spells it, such as "numeric(12,2)".
 	Type string `json:"type"`
-	Key  bool   `json:"key"`
+	// Key says that the column is part of the table's key.
+	Key bool `json:"key"`
 	// FormerName is set if this event renames the column.
 	FormerName string `json:"former_name,omitempty"`
 	// Fill is set if this event adds the column: existing rows take that value.
 	Fill json.RawMessage `json:"fill,omitempty"`
 }
 
-// Box is minx, miny, maxx, maxy.
-type Box = [4]float64
+// Op is what an event says happened. The numbers are part of the log's format.
+type Op uint8
 
-// GeoChange says what an event did to one geometry column.
-type GeoChange struct {
-	// Moved is false if the geometry is as it was.
-	Moved        bool `json:"moved"`
-	BBox         *Box `json:"bbox"`
-	PreviousBBox *Box `json:"previous_bbox"`
-	// PreviousBBoxes splits PreviousBBox by SRID, if a truncate or a drop
-	// removed geometries of several.
-	PreviousBBoxes map[int32]Box `json:"previous_bboxes,omitempty"`
-	// Tiles are the dirty tiles as "z/x/y", if the sink was asked for them.
-	Tiles []string `json:"tiles,omitzero"`
-	// CollapsedAt is set if Tiles stops short of the deepest zoom. Each tile of
-	// this zoom then stands for all those beneath it too.
-	CollapsedAt *int `json:"collapsed_at,omitempty"`
-}
+const (
+	// Snapshot is a row as it stands, from a first copy or a backfill. Treat it as an upsert.
+	Snapshot Op = iota + 1
+	// Insert is a new row.
+	Insert
+	// Update is a changed row. A change of key is a Delete and an Insert instead.
+	Update
+	// Delete is a removed row.
+	Delete
+	// Truncate says that the table was emptied.
+	Truncate
+	// Schema gives a table's columns, before its first row and after each change.
+	Schema
+)
+
+var opNames = [...]string{"", "snapshot", "insert", "update", "delete", "truncate", "schema"}
+
+// String returns the operation's name as events spell it, such as "insert".
+func (o Op) String() string { return opNames[o] }
 
 // MarshalText returns the operation's name.
 func (o Op) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
@@ -102,3 +116,15 @@ func (o *Op) UnmarshalText(text []byte) error {
 	*o = Op(i)
 	return nil
 }
+
+// Mode is a way to capture changes.
+type Mode string
+
+const (
+	// Logical reads the WAL through a replication slot.
+	Logical Mode = "logical"
+	// Trigger reads a queue that triggers on the tables fill.
+	Trigger Mode = "trigger"
+	// Xmin polls the tables for rows that recent transactions wrote.
+	Xmin Mode = "xmin"
+)

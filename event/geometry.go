@@ -1,161 +1,123 @@
 package event
 
 import (
-	"bytes"
-	"maps"
-	"slices"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"strconv"
+	"strings"
+
+	"github.com/paulmach/orb"
 
 	"github.com/pgwake/pgwake/internal/geo"
-	"github.com/pgwake/pgwake/internal/jsontext"
 )
 
-// GeoHooks change how a Renderer shows geometries. Each may be left zero.
-type GeoHooks struct {
-	// EWKB shows hex EWKB even where GeoJSON would do.
-	EWKB bool
-	// Transform returns the hex EWKB to show in place of a geometry.
-	Transform func(hexEWKB []byte) []byte
-	// TransformExtent does the same for what a truncate or a drop removed.
-	TransformExtent func(Extent) Extent
-	// CRS names a reference system. For "" the name is EPSG's.
-	CRS func(srid int32) string
-	// AppendTiles adds members, each after a comma, to a column's "geo" entry.
-	AppendTiles func(dst []byte, record *Record, column int) []byte
+// GeoChange says what an event did to one geometry column.
+type GeoChange struct {
+	// Moved is false if the geometry is as it was.
+	Moved bool `json:"moved"`
+	// BBox is around the new geometry, and PreviousBBox around the old one or all
+	// that a truncate or a drop removed. Each is nil if there is none, or it is empty.
+	BBox         *Box `json:"bbox"`
+	PreviousBBox *Box `json:"previous_bbox"`
+	// PreviousBBoxes splits PreviousBBox by SRID, if a truncate or a drop
+	// removed geometries of several.
+	PreviousBBoxes map[int32]Box `json:"previous_bboxes,omitempty"`
+	// Tiles are the dirty tiles as "z/x/y", if the sink was asked for them.
+	Tiles []string `json:"tiles,omitzero"`
+	// CollapsedAt is set if Tiles stops short of the deepest zoom. Each tile of
+	// this zoom then stands for all those beneath it too.
+	CollapsedAt *int `json:"collapsed_at,omitempty"`
 }
 
-// parseGeometry leaves the geometry to show in r.geometry, and returns its text.
-func (r *Renderer) parseGeometry(text []byte) (shown []byte, ok bool) {
-	if text != nil && r.Geo.Transform != nil {
-		text = r.Geo.Transform(text)
+// Box is a bounding box: minx, miny, maxx, maxy.
+type Box [4]float64
+
+// Bound returns the box as package orb has it.
+func (b Box) Bound() orb.Bound { return geo.Bound(b) }
+
+// Geometry returns a geometry or geography column without its Z and M. srid is
+// the code of its reference system, or 0 if it has none. The geometry is nil for
+// NULL and for an empty point, which a collection leaves out. What GeoJSON cannot
+// hold even in two dimensions, such as a curve, is an error.
+func (v Values) Geometry(column string) (_ orb.Geometry, srid int, _ error) {
+	raw, err := Get[json.RawMessage](v, column)
+	if err != nil || string(raw) == "null" {
+		return nil, 0, err
 	}
-	return text, r.geometry.Parse(text) == nil
+	geometry, srid, err := decodeGeometry(raw)
+	if err != nil {
+		return nil, 0, fmt.Errorf("column %q is not a geometry that orb can hold", column)
+	}
+	return geometry, srid, nil
 }
 
-func (r *Renderer) appendGeometry(dst, text []byte) ([]byte, bool) {
-	text, ok := r.parseGeometry(text)
-	if !ok {
-		return dst, false
-	}
-	g := &r.geometry
-	if r.Geo.EWKB || !g.FitsGeoJSON() {
-		dst = append(append(dst, `{"type":"`...), g.Parts[0].Kind.String()...)
-		return append(append(append(dst, `","ewkb":"`...), text...), `"}`...), true
-	}
-	var buffer [32]byte
-	return g.AppendGeoJSON(dst, r.appendCRS(buffer[:0], g.SRID)), true
+// geometryJSON is a geometry as an event shows it: GeoJSON, or hex EWKB. Package
+// orb/geojson would read an empty point as POINT(0 0), and orb/encoding/ewkb knows no Z or M.
+type geometryJSON struct {
+	Type, EWKB  string
+	CRS         struct{ Properties struct{ Name string } }
+	Coordinates json.RawMessage
+	Geometries  []geometryJSON
 }
 
-func (r *Renderer) appendCRS(dst []byte, srid int32) []byte {
-	if srid == 0 {
-		return dst
+func decodeGeometry(raw []byte) (_ orb.Geometry, srid int, _ error) {
+	var g geometryJSON
+	if err := json.Unmarshal(raw, &g); err != nil {
+		return nil, 0, err
 	}
-	if r.Geo.CRS != nil {
-		if name := r.Geo.CRS(srid); name != "" {
-			return jsontext.AppendString(dst, []byte(name))
+	if g.EWKB == "" {
+		_, code, _ := strings.Cut(g.CRS.Properties.Name, ":")
+		srid, _ = strconv.Atoi(code) // zero without a crs
+		geometry, err := g.toOrb()
+		return geometry, srid, err
+	}
+	var parsed geo.Geometry
+	err := parsed.Parse([]byte(g.EWKB))
+	parsed.HasZ, parsed.HasM = false, false
+	if err != nil || !parsed.FitsGeoJSON() {
+		return nil, 0, errors.ErrUnsupported
+	}
+	geometry, _, err := decodeGeometry(parsed.AppendGeoJSON(nil, nil))
+	return geometry, int(parsed.SRID), err
+}
+
+func (g *geometryJSON) toOrb() (orb.Geometry, error) {
+	switch g.Type {
+	case "Point":
+		position, err := coordinates[[]float64](g)
+		if err != nil || len(position) < 2 {
+			return nil, err
 		}
-	}
-	return append(strconv.AppendInt(append(dst, `"EPSG:`...), int64(srid), 10), '"')
-}
-
-// Change returns a column's old and new value. Each is nil if it is NULL or
-// the record does not have it.
-func (r *Record) Change(column int) (before, after []byte) {
-	if r.HasBefore || r.Op == Delete {
-		before = r.Before.At(column)
-	}
-	if r.HasAfter() {
-		after = r.After.At(column)
-	}
-	return before, after
-}
-
-// Extents returns the boxes, one for each SRID, around the geometries that a
-// truncate or a drop removed from a column.
-func (r *Record) Extents(column int) (extents []Extent) {
-	if r.Detail != nil {
-		for _, extent := range r.Detail.Extents {
-			if extent.Column == column {
-				extents = append(extents, extent)
+		return orb.Point(position), nil
+	case "LineString":
+		return coordinates[orb.LineString](g)
+	case "Polygon":
+		return coordinates[orb.Polygon](g)
+	case "MultiPoint":
+		return coordinates[orb.MultiPoint](g)
+	case "MultiLineString":
+		return coordinates[orb.MultiLineString](g)
+	case "MultiPolygon":
+		return coordinates[orb.MultiPolygon](g)
+	case "GeometryCollection":
+		collection := orb.Collection{}
+		for _, member := range g.Geometries {
+			geometry, err := member.toOrb()
+			if err != nil {
+				return nil, err
+			}
+			if geometry != nil {
+				collection = append(collection, geometry)
 			}
 		}
+		return collection, nil
 	}
-	return extents
+	return nil, errors.ErrUnsupported
 }
 
-// appendGeo appends the member "geo".
-func (r *Renderer) appendGeo(dst []byte, plan *shapePlan, record *Record) []byte {
-	dst = append(dst, `,"geo":`...)
-	start := len(dst)
-	for _, column := range plan.geometries {
-		before, after := record.Change(column)
-		moved := true
-		if record.Op == Schema {
-			moved = record.Detail != nil && record.Detail.Dropped
-		} else if record.Op == Update && record.HasBefore {
-			moved = !bytes.Equal(before, after)
-		}
-		dst = strconv.AppendBool(append(append(dst, plan.columns[column].label...), `{"moved":`...), moved)
-		dst = append(dst, `,"bbox":`...)
-		boxStart := len(dst)
-		dst = r.appendBounds(dst, after)
-		box := dst[boxStart:]
-		dst = append(dst, `,"previous_bbox":`...)
-		if extents := record.Extents(column); len(extents) > 0 {
-			dst = r.appendExtents(dst, extents)
-		} else if moved {
-			dst = r.appendBounds(dst, before)
-		} else {
-			dst = append(dst, box...)
-		}
-		if r.Geo.AppendTiles != nil {
-			dst = r.Geo.AppendTiles(dst, record, column)
-		}
-		dst = append(dst, '}')
-	}
-	return closeObject(dst, start)
-}
-
-func (r *Renderer) appendBounds(dst, text []byte) []byte {
-	if _, ok := r.parseGeometry(text); ok {
-		if box, ok := r.geometry.Bounds(); ok {
-			return appendBox(dst, box)
-		}
-	}
-	return append(dst, "null"...)
-}
-
-// appendExtents appends the box around all extents. Across SRIDs that box is in
-// no one system, so each SRID's own follows it.
-func (r *Renderer) appendExtents(dst []byte, extents []Extent) []byte {
-	var all Box
-	bySRID := map[int32]Box{}
-	for i, extent := range extents {
-		if r.Geo.TransformExtent != nil {
-			extent = r.Geo.TransformExtent(extent)
-		}
-		if i == 0 {
-			all = extent.Box
-		}
-		if box, seen := bySRID[extent.SRID]; seen {
-			extent.Box = geo.Union(box, extent.Box)
-		}
-		all, bySRID[extent.SRID] = geo.Union(all, extent.Box), extent.Box
-	}
-	if dst = appendBox(dst, all); len(bySRID) == 1 {
-		return dst
-	}
-	dst = append(dst, `,"previous_bboxes":`...)
-	start := len(dst)
-	for _, srid := range slices.Sorted(maps.Keys(bySRID)) {
-		dst = appendBox(append(dst, `,"`+strconv.Itoa(int(srid))+`":`...), bySRID[srid])
-	}
-	return closeObject(dst, start)
-}
-
-func appendBox(dst []byte, box Box) []byte {
-	for i, edge := range box {
-		dst = geo.AppendNumber(append(dst, "[,,,"[i]), edge)
-	}
-	return append(dst, ']')
+func coordinates[T any](g *geometryJSON) (T, error) {
+	var value T
+	err := json.Unmarshal(g.Coordinates, &value)
+	return value, err
 }

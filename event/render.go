@@ -110,14 +110,6 @@ func (r *Renderer) AppendRow(dst []byte, shape *Shape, row Row) []byte {
 	return closeObject(dst, start)
 }
 
-// ShowsBefore reports whether consumers are shown the whole previous row.
-func (r *Record) ShowsBefore() bool {
-	return r.HasBefore && r.Shape.Before && (r.Op == Update || r.Op == Delete)
-}
-
-// HasAfter reports whether the record leaves a row behind.
-func (r *Record) HasAfter() bool { return r.Op == Snapshot || r.Op == Insert || r.Op == Update }
-
 // AppendTime appends the time as a JSON string in RFC 3339, or null.
 func (o Origin) AppendTime(dst []byte) []byte {
 	if o.Time == 0 {

@@ -14,8 +14,9 @@ type Shape struct {
 	// Table identifies the table within the stream, across renames.
 	Table uint32 `json:"table"`
 	// Source identifies the source database, and OID the table within it.
-	Source  string   `json:"source,omitempty"`
-	OID     uint32   `json:"oid"`
+	Source string `json:"source,omitempty"`
+	OID    uint32 `json:"oid"`
+	// Schema and Name name the table. Neither is quoted.
 	Schema  string   `json:"schema"`
 	Name    string   `json:"name"`
 	Columns []Column `json:"columns"`
@@ -57,7 +58,7 @@ type Column struct {
 // Kind is the family that a Type belongs to.
 type Kind string
 
-// The kinds of type.
+// The kinds of type, as pg_type has them. Base is every type of no other kind.
 const (
 	Base       Kind = "base"
 	Array      Kind = "array"
@@ -83,9 +84,10 @@ type Type struct {
 	Elem    *Type  `json:"elem,omitempty"`
 	ElemSQL string `json:"elem_sql,omitempty"`
 	// Delimiter separates an array's elements: "," for all but a few types.
-	Delimiter string  `json:"delimiter,omitempty"`
-	Labels    []Label `json:"labels,omitempty"`
-	Fields    []Field `json:"fields,omitempty"`
+	Delimiter string `json:"delimiter,omitempty"`
+	// Labels are an enum's values, in order, and Fields a composite's attributes.
+	Labels []Label `json:"labels,omitempty"`
+	Fields []Field `json:"fields,omitempty"`
 	// Decimals is set for money whose currency, by the source's lc_monetary, has
 	// other than the two that its text is printed with.
 	Decimals *int `json:"decimals,omitempty"`
@@ -116,12 +118,16 @@ func (t *Type) Underlying() *Type {
 // Within yields the type, and every type that it is built on.
 func (t *Type) Within() iter.Seq[*Type] {
 	return func(yield func(*Type) bool) {
-		for rest := []*Type{t}; len(rest) > 0 && yield(rest[0]); rest = rest[1:] {
-			if rest[0].Elem != nil {
-				rest = append(rest, rest[0].Elem)
+		for queue := []*Type{t}; len(queue) > 0; queue = queue[1:] {
+			next := queue[0]
+			if !yield(next) {
+				return
 			}
-			for _, field := range rest[0].Fields {
-				rest = append(rest, field.Type)
+			if next.Elem != nil {
+				queue = append(queue, next.Elem)
+			}
+			for _, field := range next.Fields {
+				queue = append(queue, field.Type)
 			}
 		}
 	}
@@ -147,7 +153,7 @@ func (c *Column) SameType(other *Column) bool {
 	return c.SQL == other.SQL && c.Type.SameDefinition(other.Type)
 }
 
-// IsMoney reports whether the type is money itself.
+// IsMoney reports whether the type is money, and not a domain or an array of it.
 func (t *Type) IsMoney() bool { return t.Schema == "pg_catalog" && t.Name == "money" }
 
 // IsGeometry reports whether values are PostGIS geometries or geographies,
@@ -189,5 +195,5 @@ func (s *Shape) SameKey(other *Shape) bool {
 	return len(s.Key) == len(other.Key)
 }
 
-// String returns the table's name for messages.
+// String returns the table's name as schema.table, unquoted.
 func (s *Shape) String() string { return s.Schema + "." + s.Name }

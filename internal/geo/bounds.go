@@ -3,6 +3,8 @@ package geo
 import (
 	"math"
 	"sync"
+
+	"github.com/paulmach/orb"
 )
 
 var geometries = sync.Pool{New: func() any { return new(Geometry) }}
@@ -45,22 +47,31 @@ func (g *Geometry) Bounds() (box [4]float64, ok bool) {
 	return box, true
 }
 
-// Union returns the box around two boxes.
+// Bound returns a box as package orb has it.
+func Bound(box [4]float64) orb.Bound {
+	return orb.Bound{Min: orb.Point(box[:2]), Max: orb.Point(box[2:])}
+}
+
+// Union returns the box around two boxes. Unlike orb.Bound's, it puts -0 below 0,
+// so the text of a box does not depend on the order of the vertices.
 func Union(a, b [4]float64) [4]float64 {
 	return [4]float64{min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])}
 }
 
 // Ring returns the closed outline of a box, with each side cut into pieces.
-func Ring(box [4]float64, pieces int) []Vertex {
-	corners := []Vertex{{X: box[0], Y: box[1]}, {X: box[2], Y: box[1]}, {X: box[2], Y: box[3]}, {X: box[0], Y: box[3]}}
+func Ring(bound orb.Bound, pieces int) []Vertex {
 	var ring []Vertex
-	for i, from := range corners {
+	corners := bound.ToRing()
+	for i := range 4 {
+		from, to := vertexAt(corners[i]), vertexAt(corners[i+1])
 		for piece := range pieces {
-			ring = append(ring, Between(from, corners[(i+1)%4], float64(piece)/float64(pieces)))
+			ring = append(ring, Between(from, to, float64(piece)/float64(pieces)))
 		}
 	}
-	return append(ring, corners[0])
+	return append(ring, vertexAt(bound.Min))
 }
+
+func vertexAt(p orb.Point) Vertex { return Vertex{X: p.X(), Y: p.Y()} }
 
 // Between returns the position a fraction of the way from a to b, in the plane.
 func Between(a, b Vertex, fraction float64) Vertex {
@@ -83,8 +94,11 @@ type Arc struct {
 // ArcThrough returns the arc from a through b to c, which is a whole circle if
 // c is a. curved is false if the three lie on a line.
 func ArcThrough(a, b, c Vertex) (arc Arc, curved bool) {
-	bx, by, cx, cy := b.X-a.X, b.Y-a.Y, c.X-a.X, c.Y-a.Y
-	b2, c2, turn := bx*bx+by*by, cx*cx+cy*cy, 2*(bx*cy-by*cx)
+	// Everything is relative to a. x and y are the centre.
+	bx, by := b.X-a.X, b.Y-a.Y
+	cx, cy := c.X-a.X, c.Y-a.Y
+	b2, c2 := bx*bx+by*by, cx*cx+cy*cy
+	turn := 2 * (bx*cy - by*cx)
 	x, y := bx/2, by/2
 	if c2 != 0 {
 		// Nearer to a line than this, rounding outweighs the bulge.

@@ -128,7 +128,8 @@ func (g *Geometry) readHeader(depth int) Kind {
 		g.malformed = true
 		return 0
 	}
-	g.bigEndian, g.rest = g.rest[0] == 0, g.rest[1:]
+	g.bigEndian = g.rest[0] == 0
+	g.rest = g.rest[1:]
 	word := g.readUint32()
 	var srid int32
 	if word&flagSRID != 0 {
@@ -136,7 +137,8 @@ func (g *Geometry) readHeader(depth int) Kind {
 	}
 	hasZ, hasM := word&flagZ != 0, word&flagM != 0
 	if depth == 0 {
-		g.SRID, g.HasZ, g.HasM = srid, hasZ, hasM
+		g.SRID = srid
+		g.HasZ, g.HasM = hasZ, hasM
 	}
 	kind := word &^ (flagZ | flagM | flagSRID)
 	if kind > uint32(Triangle) || kindNames[kind] == "" || hasZ != g.HasZ || hasM != g.HasM {
@@ -184,7 +186,8 @@ func (g *Geometry) readVertices(count uint32) {
 		if g.HasZ {
 			v.Z = g.float(16)
 		}
-		g.Vertices, g.rest = append(g.Vertices, v), g.rest[size:]
+		g.Vertices = append(g.Vertices, v)
+		g.rest = g.rest[size:]
 	}
 }
 

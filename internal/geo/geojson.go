@@ -31,6 +31,7 @@ func (g *Geometry) FitsGeoJSON() bool {
 // Finite reports whether no coordinate is NaN or infinite.
 func (g *Geometry) Finite() bool {
 	for _, v := range g.Vertices {
+		// Zero times NaN or infinity is NaN.
 		if math.IsNaN(v.X*0 + v.Y*0 + v.Z*0) {
 			return false
 		}

@@ -113,7 +113,7 @@ func TestNormalisingToOneSRID(t *testing.T) {
 		require.NoError(t, json.Unmarshal(e.After["g"], &shown))
 		require.Equal(t, want[i], shown.EWKB)
 		_, box, _ := geo.Bounds([]byte(want[i]))
-		require.Equal(t, &box, e.Geo["g"].BBox)
+		require.Equal(t, new(event.Box(box)), e.Geo["g"].BBox)
 	}
 
 	truncate := event.Record{Op: event.Truncate, Shape: records[0].Shape, Detail: &event.Detail{Extents: []event.Extent{

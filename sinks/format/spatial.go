@@ -95,7 +95,7 @@ func renderCover(cover tile.Cover) []byte {
 		if i > 0 {
 			text = append(text, ',')
 		}
-		text = append(id.Append(append(text, '"')), '"')
+		text = append(tile.Append(append(text, '"'), id), '"')
 	}
 	text = append(text, ']')
 	if cover.CollapsedAt >= 0 {
@@ -123,7 +123,7 @@ func (s *spatial) transform(hexEWKB []byte) []byte {
 
 func (s *spatial) transformExtent(extent event.Extent) event.Extent {
 	// The sides of a box bend, so its corners alone would not do.
-	outline := geo.AppendLine(nil, extent.SRID, geo.Ring(extent.Box, 256))
+	outline := geo.AppendLine(nil, extent.SRID, geo.Ring(extent.Box.Bound(), 256))
 	if srid, box, ok := geo.Bounds(s.transform(outline)); ok && srid != extent.SRID {
 		extent.SRID, extent.Box = srid, box
 	}

@@ -6,16 +6,18 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paulmach/orb/maptile"
+
 	"github.com/pgwake/pgwake/internal/geo/tile"
 	"github.com/pgwake/pgwake/sinks/file"
 )
 
 // dirtySet maps each dirty tile to whether all those beneath it are dirty too.
-type dirtySet map[tile.ID]bool
+type dirtySet map[maptile.Tile]bool
 
 func (d dirtySet) add(cover tile.Cover) {
 	for _, id := range cover.Tiles {
-		if id.Zoom() == cover.CollapsedAt {
+		if int(id.Z) == cover.CollapsedAt {
 			d[id] = true
 		} else if _, has := d[id]; !has {
 			d[id] = false
@@ -23,9 +25,11 @@ func (d dirtySet) add(cover tile.Cover) {
 	}
 }
 
-func (d dirtySet) inSubtree(id tile.ID) bool {
-	for id.Zoom() > 0 {
-		if id = id.Parent(); d[id] {
+// inSubtree reports whether a tile above id already stands for it.
+func (d dirtySet) inSubtree(id maptile.Tile) bool {
+	for id.Z > 0 {
+		id = id.Parent()
+		if d[id] {
 			return true
 		}
 	}
@@ -36,10 +40,10 @@ func (d dirtySet) inSubtree(id tile.ID) bool {
 // list of tiles comes last, so whoever sees it can rely on the other.
 func (d dirtySet) write(folder string) error {
 	var tiles, subtrees []byte
-	for _, id := range slices.Sorted(maps.Keys(d)) {
-		tiles = append(id.Append(tiles), '\n')
+	for _, id := range slices.SortedFunc(maps.Keys(d), tile.Compare) {
+		tiles = append(tile.Append(tiles, id), '\n')
 		if d[id] && !d.inSubtree(id) {
-			subtrees = append(id.Append(subtrees), '\n')
+			subtrees = append(tile.Append(subtrees, id), '\n')
 		}
 	}
 	name := time.Now().UTC().Format("20060102T150405.000000000Z")

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/paulmach/orb/maptile"
+
 	"github.com/pgwake/pgwake/internal/geo"
 )
 
@@ -16,13 +18,14 @@ type scanner struct {
 	zoom, side int
 	// margin is how near to a tile an edge must come, in tiles.
 	margin float64
-	found  map[ID]struct{}
-	last   ID
+	// found has the tiles of this zoom, and last the one that was marked latest.
+	found map[maptile.Tile]struct{}
+	last  maptile.Tile
 	// budget is the work left at this zoom. Without one, a scribble that passes
 	// over the same tiles again and again would cost its edges times the limit.
 	budget int
 
-	tiles     []ID
+	tiles     maptile.Tiles
 	drawn     []geo.Vertex
 	crossings []crossing
 }
@@ -37,8 +40,8 @@ type crossing struct {
 func (s *scanner) cover(outlines []outline) Cover {
 	s.tiles = s.tiles[:0]
 	for i := range outlines {
-		if outlines[i].lost {
-			return Cover{Tiles: append(s.tiles, At(0, 0, 0)), CollapsedAt: min(s.grid.MaxZoom-1, 0), Unplaced: true}
+		if outlines[i].unplaced {
+			return Cover{Tiles: append(s.tiles, maptile.New(0, 0, 0)), CollapsedAt: min(s.grid.MaxZoom-1, 0), Unplaced: true}
 		}
 	}
 	zoom := s.grid.MinZoom
@@ -49,7 +52,8 @@ func (s *scanner) cover(outlines []outline) Cover {
 		return Cover{Tiles: s.tiles, CollapsedAt: -1}
 	}
 	// If not even the first zoom fits, go up until one does. Zoom 0 always does.
-	for zoom--; zoom < s.grid.MinZoom && !s.scan(outlines, zoom); {
+	zoom--
+	for zoom < s.grid.MinZoom && !s.scan(outlines, zoom) {
 		zoom--
 	}
 	return Cover{Tiles: s.tiles, CollapsedAt: zoom}
@@ -58,7 +62,9 @@ func (s *scanner) cover(outlines []outline) Cover {
 // scan adds one zoom to s.tiles, unless that would be too many.
 func (s *scanner) scan(outlines []outline, zoom int) bool {
 	start := len(s.tiles)
-	s.zoom, s.side, s.last, s.budget = zoom, 1<<zoom, math.MaxUint64, 64*s.grid.Limit
+	s.zoom, s.side = zoom, 1<<zoom
+	s.last = maptile.Tile{Z: MaxZoom + 1} // no tile
+	s.budget = 64 * s.grid.Limit
 	for i := range outlines {
 		s.budget += 64 * len(outlines[i].placed)
 	}
@@ -72,7 +78,7 @@ func (s *scanner) scan(outlines []outline, zoom int) bool {
 		s.tiles = s.tiles[:start]
 		return false
 	}
-	slices.Sort(s.tiles[start:])
+	slices.SortFunc(s.tiles[start:], Compare)
 	return true
 }
 
@@ -80,14 +86,16 @@ func (s *scanner) scanOutline(o *outline) {
 	if len(o.placed) == 0 {
 		return
 	}
+	low, high := o.bound.Min, o.bound.Max
 	// A shape on a tile's very edge touches it, whichever way rounding went.
 	s.margin = s.grid.Buffer + 1e-7
-	s.margin += o.arcError * max(o.box[2]-o.box[0], o.box[3]-o.box[1]) * float64(s.side)
+	s.margin += o.arcError * max(high.X()-low.X(), high.Y()-low.Y()) * float64(s.side)
 	if o.inserted != nil {
+		// The short pieces of a curved edge stray a little from it.
 		s.margin += 0.005
 	}
-	left, right := s.reach(o.box[0], o.box[2])
-	top, bottom := s.rows(o.box[1], o.box[3])
+	left, right := s.reach(low.X(), high.X())
+	top, bottom := s.rows(low.Y(), high.Y())
 	if s.zoom == 0 || left == right && top == bottom {
 		s.mark(top, left, right)
 		return
@@ -111,6 +119,7 @@ func (s *scanner) scanPaths(o *outline, asDrawn bool) {
 			}
 			vertices = s.drawn
 		}
+		// A point is one edge, from itself to itself.
 		for i := min(1, len(vertices)-1); i < len(vertices); i++ {
 			a, b := vertices[max(i-1, 0)], vertices[i]
 			s.markEdge(a, b)
@@ -177,7 +186,8 @@ func (s *scanner) cross(a, b geo.Vertex, wraps bool) {
 			// A hole may have been unwrapped to another turn than its shell. So
 			// bring all into one turn; each seam passed flips the whole row.
 			turns := math.Floor(x)
-			if x -= turns; int(turns)&1 == 1 {
+			x -= turns
+			if int(turns)&1 == 1 {
 				s.crossings = append(s.crossings, crossing{row, 0}, crossing{row, side})
 			}
 		}
@@ -199,13 +209,15 @@ func (s *scanner) fill() {
 func (s *scanner) mark(row, left, right int) {
 	for x := left; x <= min(right, left+s.side-1) && s.budget >= 0; x++ {
 		s.budget--
-		id := At(s.zoom, x&(s.side-1), row)
+		id := maptile.New(uint32(x&(s.side-1)), uint32(row), maptile.Zoom(s.zoom))
+		// Short edges mostly stay in one tile, and so can skip the map.
 		if id == s.last {
 			continue
 		}
 		s.last = id
 		if _, seen := s.found[id]; !seen {
-			s.found[id], s.tiles = struct{}{}, append(s.tiles, id)
+			s.found[id] = struct{}{}
+			s.tiles = append(s.tiles, id)
 			if len(s.found) > s.grid.Limit {
 				s.budget = -1
 			}

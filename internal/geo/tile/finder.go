@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/paulmach/orb/maptile"
+
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/geo"
 	"github.com/pgwake/pgwake/internal/geo/postgis"
@@ -26,7 +28,7 @@ type Finder struct {
 	outlines []outline
 }
 
-// change is one column of one record, with its outlines.
+// change is one column of one record. from and to delimit its outlines.
 type change struct {
 	record   *event.Record
 	column   int
@@ -38,7 +40,7 @@ type Visit func(record *event.Record, column int, cover Cover) error
 
 // NewFinder returns a finder that uses client for SRIDs other than 4326 and 3857.
 func NewFinder(grid Grid, client *postgis.Client) *Finder {
-	return &Finder{postgis: client, scanner: scanner{grid: grid, found: map[ID]struct{}{}}}
+	return &Finder{postgis: client, scanner: scanner{grid: grid, found: map[maptile.Tile]struct{}{}}}
 }
 
 // Each visits every geometry column of every record, in order. The cover is
@@ -74,7 +76,7 @@ func (f *Finder) add(record *event.Record, column int, spherical bool) {
 	}
 	if !record.HasBefore && (record.Op == event.Update || record.Op == event.Delete) {
 		// The old shape could have been anywhere.
-		*f.next() = outline{lost: true}
+		*f.next() = outline{unplaced: true}
 	}
 	f.changes = append(f.changes, change{record, column, from, len(f.outlines)})
 }
@@ -95,7 +97,7 @@ func (f *Finder) finish(ctx context.Context, visit Visit) error {
 		return err
 	}
 	for i := range f.outlines {
-		if o := &f.outlines[i]; !o.lost {
+		if o := &f.outlines[i]; !o.unplaced {
 			o.toSquare()
 		}
 	}
@@ -119,12 +121,13 @@ func (f *Finder) place(ctx context.Context, wants func(*outline) bool) error {
 	var lines [][]byte
 	for i := range f.outlines {
 		switch o := &f.outlines[i]; {
-		case o.lost || !wants(o):
+		case o.unplaced || !wants(o):
 		case o.srid == 0:
-			o.lost = true
+			o.unplaced = true
 		case o.foreign():
 			// One more vertex makes even a point a valid line.
-			asked, lines = append(asked, o), append(lines, geo.AppendLine(nil, o.srid, append(o.source, o.source[0])))
+			lines = append(lines, geo.AppendLine(nil, o.srid, append(o.source, o.source[0])))
+			asked = append(asked, o)
 		default:
 			o.placed = append(o.placed[:0], o.source...)
 		}
@@ -134,7 +137,8 @@ func (f *Finder) place(ctx context.Context, wants func(*outline) bool) error {
 		return err
 	}
 	for i, o := range asked {
-		if o.lost = f.geometry.Parse(results[i]) != nil; !o.lost {
+		o.unplaced = f.geometry.Parse(results[i]) != nil
+		if !o.unplaced {
 			o.placed = append(o.placed[:0], f.geometry.Vertices[:len(o.source)]...)
 		}
 	}

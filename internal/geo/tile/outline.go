@@ -3,6 +3,8 @@ package tile
 import (
 	"math"
 
+	"github.com/paulmach/orb"
+
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/geo"
 )
@@ -12,15 +14,15 @@ type outline struct {
 	srid int32
 	// spherical says that edges follow great circles.
 	spherical bool
-	// lost says that the shape cannot be placed on the map.
-	lost bool
+	// unplaced says that the shape cannot be placed on the map.
+	unplaced bool
 
 	paths []path
 	// source is in the shape's SRID. placed has the same vertices in degrees,
 	// and in the end on the unit square.
 	source, placed []geo.Vertex
-	// box is around placed, on the unit square.
-	box [4]float64
+	// bound is around placed, on the unit square.
+	bound orb.Bound
 	// arcError bounds how far the pieces of arcs stray, relative to the shape's size.
 	arcError float64
 	// inserted marks the vertices that were added to cut long edges, if any were.
@@ -41,7 +43,8 @@ func (o *outline) reset(srid int32, spherical bool) {
 func (o *outline) setGeometry(g *geo.Geometry, hexEWKB []byte, spherical bool) {
 	err := g.Parse(hexEWKB)
 	o.reset(g.SRID, spherical)
-	if o.lost = err != nil; !o.lost {
+	o.unplaced = err != nil
+	if err == nil {
 		o.addPart(g, 0)
 	}
 }
@@ -49,18 +52,19 @@ func (o *outline) setGeometry(g *geo.Geometry, hexEWKB []byte, spherical bool) {
 // setExtent makes o a rectangle over all that the extent's geometries touched.
 func (o *outline) setExtent(extent event.Extent, spherical bool) {
 	o.reset(extent.SRID, false)
-	box := extent.Box
+	bound := extent.Box.Bound()
 	if spherical {
 		// The box is around the vertices. Between them a great circle bends to
 		// the pole, and past half the globe it takes the other way round.
-		halfWidth := radians(box[2]-box[0]) / 2
+		halfWidth := radians(bound.Right()-bound.Left()) / 2
 		poleward := func(lat float64) float64 { return degrees(math.Atan(math.Tan(radians(lat)) / math.Cos(halfWidth))) }
-		box[1], box[3] = min(box[1], poleward(box[1])), max(box[3], poleward(box[3]))
+		bound.Min[1] = min(bound.Bottom(), poleward(bound.Bottom()))
+		bound.Max[1] = max(bound.Top(), poleward(bound.Top()))
 		if halfWidth >= math.Pi/2 {
-			box = [4]float64{-180, -90, 180, 90}
+			bound = event.Box{-180, -90, 180, 90}.Bound()
 		}
 	}
-	o.source = append(o.source, geo.Ring(box, 1)...)
+	o.source = append(o.source, geo.Ring(bound, 1)...)
 	o.paths = append(o.paths, path{to: len(o.source), polygon: 1})
 }
 
@@ -87,7 +91,9 @@ func (o *outline) addPath(g *geo.Geometry, at, polygon int) {
 		case geo.Point, geo.LineString:
 			o.source = append(o.source, g.Path(part)...)
 		case geo.CircularString:
-			o.addArcs(g.Path(part), min(max(1<<17/max(len(g.Vertices), 1), 16), 256))
+			// The more arcs a geometry has, the fewer pieces each gets.
+			pieces := 1 << 17 / max(len(g.Vertices), 1)
+			o.addArcs(g.Path(part), min(max(pieces, 16), 256))
 		default:
 		}
 	}

@@ -3,6 +3,8 @@ package tile
 import (
 	"math"
 
+	"github.com/paulmach/orb"
+
 	"github.com/pgwake/pgwake/internal/geo"
 )
 
@@ -10,10 +12,10 @@ const (
 	sridDegrees  = 4326
 	sridMercator = 3857
 	// mercatorWidth is the equator's length in Web Mercator's metres.
-	mercatorWidth = 2 * math.Pi * 6378137
+	mercatorWidth = 2 * math.Pi * orb.EarthRadius
 
 	// Edges are cut into about usualPieces in all, each from shortestPiece to
-	// longestPiece degrees long. A shape that needs more than maxPieces is lost.
+	// longestPiece degrees long. A shape that needs more than maxPieces is left unplaced.
 	usualPieces   = 4096
 	maxPieces     = 1 << 18
 	shortestPiece = 0.01
@@ -43,14 +45,15 @@ func (o *outline) cutEdges() bool {
 	for _, p := range o.paths {
 		for i := p.from + 1; i < p.to; i++ {
 			edge := length(i)
-			total, longest = total+edge, max(longest, edge)
+			total += edge
+			longest = max(longest, edge)
 		}
 	}
 	step := min(max(total/usualPieces, shortestPiece), longestPiece)
 	if placeable := total/step <= float64(maxPieces+len(o.source)); !placeable {
-		o.lost = true
+		o.unplaced = true
 	}
-	if o.lost || longest <= step {
+	if o.unplaced || longest <= step {
 		return false
 	}
 	between := geo.Between
@@ -63,10 +66,12 @@ func (o *outline) cutEdges() bool {
 		for i := p.from; i < p.to; i++ {
 			if i > p.from {
 				for piece, pieces := 1.0, math.Ceil(length(i)/step); piece < pieces; piece++ {
-					cut, o.inserted = append(cut, between(o.source[i-1], o.source[i], piece/pieces)), append(o.inserted, true)
+					cut = append(cut, between(o.source[i-1], o.source[i], piece/pieces))
+					o.inserted = append(o.inserted, true)
 				}
 			}
-			cut, o.inserted = append(cut, o.source[i]), append(o.inserted, false)
+			cut = append(cut, o.source[i])
+			o.inserted = append(o.inserted, false)
 		}
 		o.paths[n].to = len(cut)
 	}
@@ -94,6 +99,7 @@ func unitVector(v geo.Vertex) geo.Vertex {
 // toSquare moves placed to the square whose corner 0,0 is the map's north-west.
 // x runs on past the square's sides, so that no path jumps.
 func (o *outline) toSquare() {
+	o.bound = orb.MultiPoint{}.Bound() // empty
 	for _, p := range o.paths {
 		for i := p.from; i < p.to; i++ {
 			v := &o.placed[i]
@@ -103,17 +109,19 @@ func (o *outline) toSquare() {
 				v.X, v.Y = 0.5+v.X/360, mercatorY(v.Y)
 			}
 			if sane := math.Abs(v.X) <= maxTurns && math.Abs(v.Y) <= maxTurns; !sane {
-				o.lost = true
+				o.unplaced = true
 				return
 			}
 			if o.wraps() && i > p.from {
 				v.X -= math.Round(v.X - o.placed[i-1].X)
 			}
+			o.bound = o.bound.Extend(orb.Point{v.X, v.Y})
 		}
 	}
-	o.box, _ = (&geo.Geometry{Vertices: o.placed}).Bounds()
 }
 
+// mercatorY goes on past the map's edge at 85°, where orb's projections stop. Stopping
+// there would bend an edge that leaves the map, and so miss tiles.
 func mercatorY(lat float64) float64 {
 	return 0.5 - math.Asinh(math.Tan(radians(max(-nearPole, min(lat, nearPole)))))/(2*math.Pi)
 }

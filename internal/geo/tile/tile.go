@@ -1,39 +1,27 @@
 package tile
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/paulmach/orb/maptile"
 )
 
 // MaxZoom is the deepest zoom, at which a tile is about two metres wide.
 const MaxZoom = 24
 
-// ID is a tile. IDs sort by zoom, then x, then y; the zero ID is the world.
-type ID uint64
-
-const axisMask = 1<<MaxZoom - 1
-
-// At returns the tile z/x/y.
-func At(z, x, y int) ID { return ID(z)<<(2*MaxZoom) | ID(x)<<MaxZoom | ID(y) }
-
-// Zoom returns the tile's z.
-func (id ID) Zoom() int { return int(id >> (2 * MaxZoom)) }
-
-func (id ID) xy() (x, y int) { return int(id >> MaxZoom & axisMask), int(id & axisMask) }
-
-// Parent returns the tile one zoom up. The world has none.
-func (id ID) Parent() ID {
-	x, y := id.xy()
-	return At(id.Zoom()-1, x/2, y/2)
+// Compare orders tiles by zoom, then x, then y.
+func Compare(a, b maptile.Tile) int {
+	return cmp.Or(int(a.Z)-int(b.Z), int(a.X)-int(b.X), int(a.Y)-int(b.Y))
 }
 
-// Append appends the tile as z/x/y.
-func (id ID) Append(dst []byte) []byte {
-	x, y := id.xy()
-	dst = append(strconv.AppendInt(dst, int64(id.Zoom()), 10), '/')
-	dst = append(strconv.AppendInt(dst, int64(x), 10), '/')
-	return strconv.AppendInt(dst, int64(y), 10)
+// Append appends a tile as z/x/y.
+func Append(dst []byte, t maptile.Tile) []byte {
+	dst = append(strconv.AppendUint(dst, uint64(t.Z), 10), '/')
+	dst = append(strconv.AppendUint(dst, uint64(t.X), 10), '/')
+	return strconv.AppendUint(dst, uint64(t.Y), 10)
 }
 
 // Grid says which tiles are of interest.
@@ -65,7 +53,7 @@ func NewGrid(zooms string, buffer float64, limit int) (Grid, error) {
 // Cover is the tiles that a change dirties.
 type Cover struct {
 	// Tiles are sorted.
-	Tiles []ID
+	Tiles maptile.Tiles
 	// CollapsedAt is -1 if Tiles reaches the grid's deepest zoom. Otherwise it
 	// is the last zoom listed, whose tiles stand for all beneath them too.
 	CollapsedAt int

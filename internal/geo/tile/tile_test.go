@@ -65,7 +65,7 @@ func (r *rig) covers(zooms string, buffer float64, records ...event.Record) (cov
 	require.NoError(r, tile.NewFinder(grid, r.client).Each(r.Context(), records, func(_ *event.Record, _ int, c tile.Cover) error {
 		found := cover{collapsedAt: c.CollapsedAt}
 		for _, id := range c.Tiles {
-			found.tiles = append(found.tiles, string(id.Append(nil)))
+			found.tiles = append(found.tiles, string(tile.Append(nil, id)))
 		}
 		covers = append(covers, found)
 		return nil

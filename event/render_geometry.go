@@ -1,0 +1,136 @@
+package event
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/pgwake/pgwake/internal/geo"
+	"github.com/pgwake/pgwake/internal/jsontext"
+)
+
+// GeoHooks change how a Renderer shows geometries. Each may be left zero.
+type GeoHooks struct {
+	// EWKB shows hex EWKB even where GeoJSON would do.
+	EWKB bool
+	// Transform returns the hex EWKB to show in place of a geometry.
+	Transform func(hexEWKB []byte) []byte
+	// TransformExtent does the same for what a truncate or a drop removed.
+	TransformExtent func(Extent) Extent
+	// CRS names a reference system. For "" the name is EPSG's.
+	CRS func(srid int32) string
+	// AppendTiles adds members, each after a comma, to a column's "geo" entry.
+	AppendTiles func(dst []byte, record *Record, column int) []byte
+}
+
+// parseGeometry leaves the geometry to show in r.geometry, and returns its text.
+func (r *Renderer) parseGeometry(text []byte) (shown []byte, ok bool) {
+	if text != nil && r.Geo.Transform != nil {
+		text = r.Geo.Transform(text)
+	}
+	return text, r.geometry.Parse(text) == nil
+}
+
+func (r *Renderer) appendGeometry(dst, text []byte) ([]byte, bool) {
+	text, ok := r.parseGeometry(text)
+	if !ok {
+		return dst, false
+	}
+	g := &r.geometry
+	if r.Geo.EWKB || !g.FitsGeoJSON() {
+		dst = append(append(dst, `{"type":"`...), g.Parts[0].Kind.String()...)
+		return append(append(append(dst, `","ewkb":"`...), text...), `"}`...), true
+	}
+	var buffer [32]byte
+	return g.AppendGeoJSON(dst, r.appendCRS(buffer[:0], g.SRID)), true
+}
+
+func (r *Renderer) appendCRS(dst []byte, srid int32) []byte {
+	if srid == 0 {
+		return dst
+	}
+	if r.Geo.CRS != nil {
+		if name := r.Geo.CRS(srid); name != "" {
+			return jsontext.AppendString(dst, []byte(name))
+		}
+	}
+	return append(strconv.AppendInt(append(dst, `"EPSG:`...), int64(srid), 10), '"')
+}
+
+// appendGeo appends the member "geo".
+func (r *Renderer) appendGeo(dst []byte, plan *shapePlan, record *Record) []byte {
+	dst = append(dst, `,"geo":`...)
+	start := len(dst)
+	for _, column := range plan.geometries {
+		before, after := record.Change(column)
+		moved := true
+		if record.Op == Schema {
+			moved = record.Detail != nil && record.Detail.Dropped
+		} else if record.Op == Update && record.HasBefore {
+			moved = !bytes.Equal(before, after)
+		}
+		dst = strconv.AppendBool(append(append(dst, plan.columns[column].label...), `{"moved":`...), moved)
+		dst = append(dst, `,"bbox":`...)
+		boxStart := len(dst)
+		dst = r.appendBounds(dst, after)
+		box := dst[boxStart:]
+		dst = append(dst, `,"previous_bbox":`...)
+		if extents := record.Extents(column); len(extents) > 0 {
+			dst = r.appendExtents(dst, extents)
+		} else if moved {
+			dst = r.appendBounds(dst, before)
+		} else {
+			dst = append(dst, box...)
+		}
+		if r.Geo.AppendTiles != nil {
+			dst = r.Geo.AppendTiles(dst, record, column)
+		}
+		dst = append(dst, '}')
+	}
+	return closeObject(dst, start)
+}
+
+func (r *Renderer) appendBounds(dst, text []byte) []byte {
+	if _, ok := r.parseGeometry(text); ok {
+		if box, ok := r.geometry.Bounds(); ok {
+			return appendBox(dst, box)
+		}
+	}
+	return append(dst, "null"...)
+}
+
+// appendExtents appends the box around all extents. Across SRIDs that box is in
+// no one system, so each SRID's own follows it.
+func (r *Renderer) appendExtents(dst []byte, extents []Extent) []byte {
+	var all Box
+	bySRID := map[int32]Box{}
+	for i, extent := range extents {
+		if r.Geo.TransformExtent != nil {
+			extent = r.Geo.TransformExtent(extent)
+		}
+		if i == 0 {
+			all = extent.Box
+		}
+		if box, seen := bySRID[extent.SRID]; seen {
+			extent.Box = geo.Union(box, extent.Box)
+		}
+		all, bySRID[extent.SRID] = geo.Union(all, extent.Box), extent.Box
+	}
+	if dst = appendBox(dst, all); len(bySRID) == 1 {
+		return dst
+	}
+	dst = append(dst, `,"previous_bboxes":`...)
+	start := len(dst)
+	for _, srid := range slices.Sorted(maps.Keys(bySRID)) {
+		dst = appendBox(append(dst, `,"`+strconv.Itoa(int(srid))+`":`...), bySRID[srid])
+	}
+	return closeObject(dst, start)
+}
+
+func appendBox(dst []byte, box Box) []byte {
+	for i, edge := range box {
+		dst = geo.AppendNumber(append(dst, "[,,,"[i]), edge)
+	}
+	return append(dst, ']')
+}
