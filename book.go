@@ -106,6 +106,7 @@ func (s *Stream) applyOptions() error {
 		s.TemporarySlot = o.TemporarySlot
 	}
 	s.Plugin = cmp.Or(o.Plugin, s.Plugin)
+	s.hub.SetLimits(s.Limits.Log, s.Retain)
 	return nil
 }
 

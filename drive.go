@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
 
 	"github.com/pgwake/pgwake/catalog"
@@ -107,15 +106,14 @@ func (s *Stream) drive(ctx context.Context, follow bool) (err error) {
 		}
 		s.answerAll(errors.Join(err, ctx.Err()))
 		if _, broken := errors.AsType[*store.Error](err); !broken {
-			err = errors.Join(err, s.hub.Trim(s.Retain, true), s.seal())
+			err = errors.Join(err, s.hub.Trim(), s.seal())
 		}
 		s.amend(func(v *status.Stream) { v.Running = false })
 	}()
 	if err := s.resume(follow); err != nil {
 		return err
 	}
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 15*time.Second
+	pauses := await.Backoff(100*time.Millisecond, 15*time.Second)
 	for gaps := 0; ; {
 		began := time.Now()
 		err := s.runSession(ctx, follow)

@@ -94,7 +94,7 @@ func (c *session) idle() error {
 		case r := <-c.requests:
 			c.pending = append(c.pending, r)
 			return nil
-		case <-c.wake:
+		case <-c.hub.Wake():
 			return nil
 		case <-timer.C:
 			return nil
@@ -198,7 +198,7 @@ func (c *session) round() (busy bool, err error) {
 	if c.lockConn != nil && err == nil {
 		err = c.lockConn.Ping(c.ctx)
 	}
-	return busy, errors.Join(err, c.hub.Trim(c.Retain, false))
+	return busy, err
 }
 
 // read logs the feed's changes up to a cut.

@@ -22,6 +22,9 @@ func (c *session) seed(t *track.Table) error {
 			return err
 		}
 		for _, seed := range seeds {
+			if !seed.Ready {
+				continue
+			}
 			if err := c.sendTable(t, p, seed); err != nil {
 				return err
 			}
@@ -86,7 +89,7 @@ func (c *session) whenLevel(t *track.Table, since uint64, work func(*reconcile.P
 }
 
 func (c *session) sendTable(t *track.Table, p *reconcile.Poll, seed delivery.Seed) error {
-	if err := seed.Begin(); err != nil {
+	if _, err := seed.Begin(); err != nil {
 		return err
 	}
 	err := c.logFor(seed.Audience, func() error {
@@ -100,7 +103,7 @@ func (c *session) sendTable(t *track.Table, p *reconcile.Poll, seed delivery.See
 		return p.Dump(c.ctx)
 	})
 	if err != nil {
-		return err
+		return errors.Join(err, c.hub.Cancel(seed.Audience, t.ID))
 	}
 	head, _ := c.store.Head()
 	return seed.Done(head.Seq)

@@ -155,7 +155,7 @@ func (c *session) commitBy(commit func(open bool) error, open bool) error {
 	if err := c.hub.Dead(); err != nil {
 		return fatal{err}
 	}
-	return c.hub.MakeRoom(c.ctx, c.Limits.Log)
+	return c.hub.WaitForRoom(c.ctx)
 }
 
 // checkpointIfFull commits in the middle of a poll, if enough has gathered.

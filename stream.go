@@ -33,9 +33,7 @@ type Stream struct {
 	owner   pg.Owner
 	lock    *flock.Flock
 	store   *store.Store
-	hub     *delivery.Hub
-	// wake tells the session that a sink needs something.
-	wake chan struct{}
+	hub     *delivery.Dispatcher
 
 	// turn is held by whoever runs sessions. Others hand it their requests.
 	turn     chan struct{}
@@ -85,14 +83,14 @@ func Open(options Options) (_ *Stream, err error) {
 		return nil, err
 	}
 	s := &Stream{options: options, owner: pg.NewOwner(), asked: options.Mode,
-		wake: make(chan struct{}, 1), turn: make(chan struct{}, 1), requests: make(chan *request)}
+		turn: make(chan struct{}, 1), requests: make(chan *request)}
 	if s.lock, err = lockFolder(options.StateDir); err != nil {
 		return nil, err
 	}
 	if s.store, err = store.Open(vfs.Default, options.StateDir, options.Log); err != nil {
 		return nil, errors.Join(err, s.lock.Close())
 	}
-	s.hub, err = delivery.New(s.store, delivery.Config{Dir: options.StateDir, NoSnapshot: options.NoSnapshot, Wake: s.wake, Log: options.Log})
+	s.hub, err = delivery.New(s.store, delivery.Config{Dir: options.StateDir, NoSnapshot: options.NoSnapshot, Log: options.Log})
 	if err == nil {
 		err = s.load()
 	}

@@ -125,11 +125,14 @@ func (s *Stream) compare(ctx context.Context, target sinks.Target) (*verify.Repo
 // mend first compares the table with the index in full, in case the stream
 // itself missed the change, and then sends the sink the rows that it has wrong.
 func (c *session) mend(t *track.Table, sinkID string, found *verify.TableReport) error {
-	seed := c.hub.Mend(sinkID, t.ID)
+	audience, err := c.hub.Audience(sinkID)
+	if err != nil {
+		return err
+	}
 	return c.whenLevel(t, 0, func(p *reconcile.Poll) error {
 		if found.Overflow || t.Shape().ID != found.Table.ID {
-			return c.sendTable(t, p, seed)
+			return c.hub.Reseed(sinkID, t.ID)
 		}
-		return c.logFor(seed.Audience, func() error { return p.DumpKeys(c.ctx, found.Keys) })
+		return c.logFor(audience, func() error { return p.DumpKeys(c.ctx, found.Keys) })
 	})
 }

@@ -76,7 +76,7 @@ func (c *session) nextJob() *job {
 		case other != nil:
 		case t.Copying || t.Sweep != nil || t.Owed.Check != "" || len(t.Backfills) > 0 || t.OldHashes:
 			other = &job{t, c.sweep}
-		case len(c.hub.Seeds(t.Shape())) > 0:
+		case c.hub.NeedsSeed(t.Shape()):
 			other = &job{t, c.seed}
 		}
 	}

@@ -1,9 +1,11 @@
-// Package await has the two ways in which pgwake's goroutines wait and wake.
+// Package await has the ways in which pgwake's goroutines wait and wake.
 package await
 
 import (
 	"context"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 // Signal wakes the receiver of a channel with room for one, and never blocks.
@@ -22,4 +24,11 @@ func Pause(ctx context.Context, d time.Duration) bool {
 	case <-time.After(d):
 		return true
 	}
+}
+
+// Backoff returns jittered pauses that grow from first to longest.
+func Backoff(first, longest time.Duration) *backoff.ExponentialBackOff {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = first, longest
+	return pauses
 }

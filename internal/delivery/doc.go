@@ -1,9 +1,41 @@
-// Package delivery carries the log to the sinks, each at its own pace, and
-// trims what they all have.
+// Package delivery carries the log to the sinks, each at its own pace, and trims
+// what they all have. It never calls the engine, which listens to [Dispatcher.Wake].
 //
-// A sink that is new, or has fallen behind what the log keeps, starts again at
-// the log's end and is seeded: table by table, the stream logs the current rows
-// for that sink alone, and only from there on does the sink get the table's
-// changes. So it never sees a change to a row that it was not given. A table that
-// joins a sink's choice is seeded in the same way, by itself.
+// Each sink has a stored cursor, and while the Dispatcher is started, a worker that
+// opens the sink, hands it batches, and opens it again after a failure.
+//
+// # Trimming
+//
+// Events that every sink has acknowledged are dropped once they are older than the
+// retention, or sooner if the log is over its limit. If that is not enough, so are
+// those that every live sink has been handed: a sink that is down falls out of the
+// log. [Dispatcher.WaitForRoom] holds capture back for the live ones.
+//
+// # Seeding
+//
+// A sink that is new, or has fallen out of the log, starts again at the log's end with
+// a new audience. It gets a table's changes only after a seed: that table's current
+// rows, logged for its audience alone. A table that joins a sink's selection is seeded
+// likewise. The engine
+//
+//  1. logs the [Dispatcher.Notices], commits, and calls [Seed.Begin];
+//  2. logs a private schema event, and a private truncate if the Seed asks for one;
+//  3. logs private rows, a chunk at a time while the Seed is Ready, between anyone's
+//     events and across restarts, for as long as [Dispatcher.Continues];
+//  4. logs the private changes that bring those rows up to the log's position, commits,
+//     and calls [Seed.Done] before it commits another public row event of the table.
+//
+// Meanwhile the sink gets the table's public schema events, and all events of the tables
+// that it has. Rows of an attempt that was cancelled or begun again are skipped. An
+// attempt is cancelled when its table is dropped, or is renamed out of or into the selection.
+//
+// Private records do not count towards the log's limit. They are freed once their sink
+// has acknowledged them, or once it has been handed them if its own outgrow that limit.
+//
+// A replica that may have the table already gets everything from the truncate to Done,
+// other tables' events included, as one open transaction. Holding the rows back would keep
+// that transaction short, but would need disk for the whole table. So that replica commits
+// nothing until the attempt ends, and the engine must [Dispatcher.Cancel] one that it
+// cannot go on with: the replica then rolls back, and gets the rest without the seed.
+// When the stream does not follow, [Dispatcher.Drain] cancels such an attempt.
 package delivery

@@ -22,36 +22,39 @@ func refused(err error) bool {
 
 func closedPipe(err error) bool { return refused(err) && errors.Is(err, syscall.EPIPE) }
 
-// verdict returns what a pump's failure means for the command.
-func (p *pump) verdict() error {
-	if h := p.hub; closedPipe(p.failure) && (h.follow || len(h.pumps) == 1) {
+// verdict returns what a worker's failure means for the command.
+func (w *worker) verdict() error {
+	if d := w.dispatcher; closedPipe(w.failure) && (d.follow || len(d.workers) == 1) {
 		return ErrClosedPipe
 	}
-	return p.failure
+	return w.failure
 }
 
 // Dead returns an error if there is no use in going on: every sink has stopped,
 // or has refused to open from the first. A stream that follows ends as soon as
 // one has stopped, since only a new start brings that back.
-func (h *Hub) Dead() error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+func (d *Dispatcher) Dead() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.run != nil && d.run.trimErr != nil {
+		return d.run.trimErr
+	}
 	var failures []error
-	for _, p := range h.pumps {
-		if p.stopped && h.follow {
-			return p.verdict()
+	for _, w := range d.workers {
+		if w.gaveUp && d.follow {
+			return w.verdict()
 		}
-		if p.stopped || refused(p.failure) && !p.opened {
-			failures = append(failures, p.verdict())
+		if w.gaveUp || refused(w.failure) && !w.everOpen {
+			failures = append(failures, w.verdict())
 		}
 	}
-	if len(failures) < len(h.pumps) {
+	if len(failures) < len(d.workers) {
 		return nil
 	}
 	return errors.Join(failures...)
 }
 
-// flushRequest asks a pump to flush its sink once it has been handed the log through seq.
+// flushRequest asks a worker to flush its sink once it has been handed the log through seq.
 type flushRequest struct {
 	number int
 	seq    uint64
@@ -60,41 +63,41 @@ type flushRequest struct {
 // Drain waits until each started sink, or just the one named, has been handed
 // the log as far as it now goes and has flushed, has refused, or has been failing
 // for patience. It returns the failures.
-func (h *Hub) Drain(ctx context.Context, only string, patience time.Duration) error {
-	h.mu.Lock()
-	head, _ := h.store.Head()
-	pumps, asked := h.pumps, map[*pump]flushRequest{}
-	for _, p := range pumps {
-		if only == "" || p.ID == only {
-			p.asked = flushRequest{p.asked.number + 1, head.Seq}
-			asked[p] = p.asked
-			await.Signal(p.nudge)
+func (d *Dispatcher) Drain(ctx context.Context, only string, patience time.Duration) error {
+	d.mu.Lock()
+	head, _ := d.store.Head()
+	workers, asked := d.workers, map[*worker]flushRequest{}
+	for _, w := range workers {
+		if only == "" || w.ID == only {
+			w.asked = flushRequest{w.asked.number + 1, head.Seq}
+			asked[w] = w.asked
+			await.Signal(w.nudge)
 		}
 	}
-	h.mu.Unlock()
+	d.mu.Unlock()
 	for {
 		var failures []error
 		waiting, again := false, time.Hour
-		h.mu.Lock()
-		changed := h.changed
-		for _, p := range pumps {
-			switch left := patience - time.Since(p.failingSince); {
-			case p.flushed >= asked[p].number:
-			case p.stopped, refused(p.failure):
-				failures = append(failures, p.verdict())
-			case p.failure != nil && left <= 0:
-				failures = append(failures, fmt.Errorf("%w; its events are kept for the next run", p.failure))
-			case p.retired && p.Seq < asked[p].seq:
-				failures = append(failures, fmt.Errorf("the stream stopped before sink %s had caught up", p.ID))
-			case p.retired:
-			case p.failure != nil:
+		d.mu.Lock()
+		changed := d.changed
+		for _, w := range workers {
+			switch left := patience - time.Since(w.failingSince); {
+			case w.flushed >= asked[w].number:
+			case w.gaveUp, refused(w.failure):
+				failures = append(failures, w.verdict())
+			case w.failure != nil && left <= 0:
+				failures = append(failures, fmt.Errorf("%w; its events are kept for the next run", w.failure))
+			case w.retired && w.Seq < asked[w].seq:
+				failures = append(failures, fmt.Errorf("the stream stopped before sink %s had caught up", w.ID))
+			case w.retired:
+			case w.failure != nil:
 				again = min(again, left)
 				fallthrough
 			default:
 				waiting = true
 			}
 		}
-		h.mu.Unlock()
+		d.mu.Unlock()
 		if !waiting {
 			return errors.Join(failures...)
 		}

@@ -15,15 +15,15 @@ import (
 // A stream may be killed after it adopts a replica, before it has logged anything.
 func TestEventsAfterARestartComeAfterAnAdoptedCursor(t *testing.T) {
 	disk := vfs.NewMem()
-	start := func() (*store.Store, *Hub) {
+	start := func() (*store.Store, *Dispatcher) {
 		s, err := store.Open(disk, "/state", zap.NewNop())
 		require.NoError(t, err)
-		hub, err := New(s, Config{Log: zap.NewNop()})
+		d, err := New(s, Config{Log: zap.NewNop()})
 		require.NoError(t, err)
-		return s, hub
+		return s, d
 	}
-	s, hub := start()
-	require.NoError(t, hub.Admit(sinks.Target{ID: "replica"}, 100))
+	s, d := start()
+	require.NoError(t, d.Admit(sinks.Target{ID: "replica"}, 100))
 	require.NoError(t, s.Close())
 
 	s, _ = start()

@@ -13,7 +13,7 @@ import (
 // holds them. It shows what a sink that has missed events must be rid of.
 type roster struct {
 	// prefix begins the names of its documents. Each listing has its own, since a
-	// place is stored after every batch and there may be thousands of tables.
+	// cursor is saved after every batch and there may be thousands of tables.
 	prefix   string
 	listings map[tableName]*listing
 	unsaved  map[tableName]bool
@@ -100,9 +100,9 @@ func (r *roster) holder(shape *event.Shape) *listing {
 }
 
 // prune drops the names that were freed by events which the sink holds.
-func (r *roster) prune(held uint64) {
+func (r *roster) prune(acknowledged uint64) {
 	maps.DeleteFunc(r.listings, func(name tableName, l *listing) bool {
-		freed := l.Until != 0 && l.Until <= held
+		freed := l.Until != 0 && l.Until <= acknowledged
 		if freed {
 			r.unsaved[name] = true
 		}
@@ -110,9 +110,9 @@ func (r *roster) prune(held uint64) {
 	})
 }
 
-// rewind takes back the freeing of names by events after held, which the sink will never get.
-func (r *roster) rewind(held uint64) {
-	r.prune(held)
+// rewind takes back the freeing of names by events after acknowledged, which the sink will never get.
+func (r *roster) rewind(acknowledged uint64) {
+	r.prune(acknowledged)
 	for _, l := range r.listings {
 		if l.Until != 0 {
 			r.free(l.shape, 0)

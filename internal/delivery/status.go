@@ -9,34 +9,35 @@ import (
 )
 
 // Status describes every sink. tables are the IDs of the live tables.
-func (h *Hub) Status(tables []uint32) []status.Sink {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	places, busy := h.known(), map[string]time.Time{}
-	head, _ := h.store.Head()
-	for _, p := range h.pumps {
-		if places[p.ID] = p.place; p.read < head.Seq {
-			busy[p.ID] = p.moved
+func (d *Dispatcher) Status(tables []uint32) []status.Sink {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	cursors, busy := maps.Clone(d.cursors), map[string]time.Time{}
+	head, _ := d.store.Head()
+	for _, w := range d.workers {
+		cursors[w.ID] = w.cursor // a new sink is shown before it has opened
+		if w.handed < head.Seq {
+			busy[w.ID] = w.progressAt
 		}
 	}
 	list := []status.Sink{}
-	for _, id := range slices.Sorted(maps.Keys(places)) {
-		p := places[id]
-		sink := status.Sink{ID: id, State: "active", Seq: p.Seq, BusySince: busy[id], Error: p.Error, ErrorAt: p.ErrorAt}
+	for _, id := range slices.Sorted(maps.Keys(cursors)) {
+		c := cursors[id]
+		sink := status.Sink{ID: id, State: "active", Seq: c.Seq, BusySince: busy[id], Error: c.Error, ErrorAt: c.ErrorAt}
 		switch {
-		case p.Absent:
+		case c.Absent:
 			sink.State = "absent"
-		case p.Refused:
+		case c.Refused:
 			sink.State = "stopped"
-		case p.Error != "":
+		case c.Error != "":
 			sink.State = "retrying"
-		case p.Selection == "" && slices.ContainsFunc(tables, p.owed):
+		case c.Selection == "" && slices.ContainsFunc(tables, c.pending):
 			sink.State = "seeding"
 		}
 		// A damaged log shows in the sink's own error.
-		sink.LagEvents, _ = h.store.Count(p.Seq, head.Seq)
+		sink.LagEvents, _ = d.store.Count(c.Seq, head.Seq)
 		if sink.LagEvents > 0 {
-			sink.BehindSince, _ = h.store.LoggedAt(p.Seq)
+			sink.BehindSince, _ = d.store.LoggedAt(c.Seq)
 		}
 		list = append(list, sink)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
-func TestAPlaceOfFormat2(t *testing.T) {
+func TestACursorOfFormat2(t *testing.T) {
 	s, err := store.Open(vfs.NewMem(), "/state", zap.NewNop())
 	require.NoError(t, err)
 	a, b, w := sinktest.Table(1, "a"), sinktest.Table(2, "b"), s.Writer()
@@ -25,20 +25,20 @@ func TestAPlaceOfFormat2(t *testing.T) {
 	require.NoError(t, store.Save(s, "sink/stdout", new(json.RawMessage(`{"id":"stdout","seq":0,"start":0,
 		"selection":"tables=[\"a\"] exclude=[]","audience":7,"seeded":{},"begun":{},"refused":true,
 		"error":"event s-1 (insert of public.a, key {\"email\":\"ada@example.com\"})","error_at":"2027-01-02T06:00:00Z"}`)), true))
-	hub, err := New(s, Config{Log: zap.NewNop()})
+	d, err := New(s, Config{Log: zap.NewNop()})
 	require.NoError(t, err)
-	stored := hub.Status(nil)[0]
+	stored := d.Status(nil)[0]
 	require.Equal(t, "stopped", stored.State)
 	require.NotContains(t, stored.Error, "ada@")
 
 	target, err := sinktest.Target("stdout#tables=a,b")
 	require.NoError(t, err)
-	require.NoError(t, hub.ListTables([]*event.Shape{a, b}))
-	require.NoError(t, hub.Start([]sinks.Target{target}, sinktest.Env(), true))
-	defer hub.Stop()
-	require.NoError(t, hub.Drain(context.Background(), "", 0))
-	require.Empty(t, hub.Seeds(a))
-	seed := hub.Seeds(b)[0]
+	require.NoError(t, d.ListTables([]*event.Shape{a, b}))
+	require.NoError(t, d.Start([]sinks.Target{target}, sinktest.Env(), true))
+	defer d.Stop()
+	require.NoError(t, d.Drain(context.Background(), "", 0))
+	require.Empty(t, d.Seeds(a))
+	seed := d.Seeds(b)[0]
 	require.True(t, seed.Rows)
 	require.False(t, seed.Truncate)
 }

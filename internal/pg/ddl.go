@@ -10,14 +10,15 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5"
+
+	"github.com/pgwake/pgwake/internal/await"
 )
 
 // DDL runs statements in one transaction. DDL that waits for a lock makes the
 // application queue behind it, so it gives way quickly and tries a few times.
 func DDL(ctx context.Context, conn *pgx.Conn, statements ...string) error {
 	script := slices.Concat([]string{Write.SQL(), "set local lock_timeout = '200ms'"}, statements, []string{"commit"})
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval = 200 * time.Millisecond
+	pauses := await.Backoff(200*time.Millisecond, time.Second)
 	_, err := backoff.Retry(ctx, func() ([][]string, error) {
 		rows, err := Script(ctx, conn, script...)
 		if !Locked(err) {

@@ -1,0 +1,114 @@
+package delivery
+
+import (
+	"math"
+
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/await"
+	"github.com/pgwake/pgwake/store"
+)
+
+// filter picks a session's records, and keeps its transaction open during an atomic seed.
+// All its methods but keep and holdsTransaction need the Dispatcher's lock.
+type filter struct {
+	*worker
+	// lastTable is that of the last row record if the sink gets its public ones, which
+	// spares the rest of a run of them the lock.
+	lastTable uint32
+	// atomic has the atomic attempts, by table, of which the sink has been handed a part.
+	atomic map[uint32]*attempt
+}
+
+func newFilter(w *worker) filter { return filter{worker: w, atomic: map[uint32]*attempt{}} }
+
+// keep reports whether a record is for the sink, and follows the schema events.
+func (f *filter) keep(r *event.Record, audience store.Audience) bool {
+	table, public := r.Shape.Table, audience == store.Everyone
+	if r.Op != event.Schema && public && table == f.lastTable {
+		return f.wants(r.Shape)
+	}
+	f.dispatcher.mu.Lock()
+	defer f.dispatcher.mu.Unlock()
+	f.lastTable = 0
+	if r.Op == event.Schema && public && f.reseeds(r) {
+		await.Signal(f.dispatcher.wake)
+		return false
+	}
+	if !f.wants(r.Shape) || !f.accepts(r, audience) {
+		return false
+	}
+	switch a := f.Attempts[table]; {
+	case r.Op == event.Schema:
+		f.roster.note(r)
+	case public:
+		f.lastTable = table
+	case a != nil && a.Atomic && f.atomic[table] == nil:
+		f.atomic[table] = a
+	}
+	return true
+}
+
+// reseeds follows a public schema event, and reports whether a new seed takes its place.
+// The change is saved with the cursor that passes the event.
+func (f *filter) reseeds(r *event.Record) bool {
+	table := r.Shape.Table
+	dropped := r.Detail != nil && r.Detail.Dropped
+	if f.within(table, r.Seq) && (dropped || !f.wants(r.Shape)) {
+		f.cancel(table)
+	}
+	if !f.wants(r.Shape) || !f.displaces(r) || f.covers(table, r.Seq) {
+		return false
+	}
+	f.require(table, true)
+	return true
+}
+
+// displaces reports whether a schema event gives a name to a table whose rows are
+// not those that the sink has under it: one that was outside the sink's selection, or
+// a new one that follows a table which the sink did not see go.
+func (f *filter) displaces(r *event.Record) bool {
+	if r.Detail != nil && r.Detail.Previous != nil {
+		return !f.wants(r.Detail.Previous)
+	}
+	holder := f.roster.holder(r.Shape)
+	return holder != nil && holder.shape.Table != r.Shape.Table && holder.Seq < r.Seq
+}
+
+// holdOpen marks a batch Open if it ends within an atomic attempt. It returns errReopen
+// if the sink has part of one that will never end, and so must roll back.
+func (f *filter) holdOpen(batch *event.Batch) error {
+	for table, a := range f.atomic {
+		switch {
+		case a != f.Attempts[table] || a.Cancelled:
+			return errReopen
+		case f.within(table, batch.Through+1):
+			batch.Open = true
+		default:
+			delete(f.atomic, table)
+		}
+	}
+	return nil
+}
+
+func (f *filter) holdsTransaction() bool { return len(f.atomic) > 0 }
+
+// transactionEnd returns where the next batch must stop. Read past its end, one atomic
+// seed would run into the next, and the replica commit none until the last.
+func (f *filter) transactionEnd() uint64 {
+	end := uint64(math.MaxUint64)
+	for table := range f.atomic {
+		if seq, seeded := f.Seeded[table]; seeded {
+			end = min(end, seq)
+		}
+	}
+	return end
+}
+
+// cancelUnfinished cancels the attempts that keep the sink's transaction open.
+func (f *filter) cancelUnfinished() {
+	for table, a := range f.atomic {
+		if f.underway(table) == a.Number {
+			f.cancel(table)
+		}
+	}
+}

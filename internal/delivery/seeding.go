@@ -1,0 +1,135 @@
+package delivery
+
+import (
+	"maps"
+
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/store"
+)
+
+// seeding is which tables a sink has been seeded with, and so which records it gets.
+// The maps are by table ID.
+type seeding struct {
+	// Audience marks the records that are logged for this sink alone.
+	Audience store.Audience `json:"audience"`
+	// The tables up to LastTable, and those in Required, are seeded before their changes are sent.
+	LastTable uint32          `json:"last_table,omitempty"`
+	Required  map[uint32]bool `json:"entered"`
+	// Seeded has the seq at which each finished seed ended.
+	Seeded map[uint32]uint64 `json:"seeded"`
+	// Attempts has each table's latest attempt, until the sink has acknowledged its end.
+	Attempts    map[uint32]*attempt `json:"attempts"`
+	LastAttempt uint32              `json:"last_attempt,omitempty"`
+	// Dirty has the tables whose next seed must truncate, and AllDirty stands for every table.
+	Dirty    map[uint32]bool `json:"begun"`
+	AllDirty bool            `json:"used,omitempty"`
+	// Blank says that the sink had nothing of the stream when its cursor was reset.
+	Blank bool `json:"blank,omitempty"`
+	// SchemaOnly says that the tables up to LastTable are seeded without their rows.
+	SchemaOnly bool `json:"bare,omitempty"`
+}
+
+// attempt is one try at a seed.
+type attempt struct {
+	Number uint32 `json:"number"`
+	// After is where the log ended when it began.
+	After uint64 `json:"after"`
+	// Atomic says that the sink gets it in one transaction.
+	Atomic    bool `json:"atomic,omitempty"`
+	Cancelled bool `json:"cancelled,omitempty"`
+}
+
+func newSeeding() seeding {
+	return seeding{Required: map[uint32]bool{}, Seeded: map[uint32]uint64{}, Attempts: map[uint32]*attempt{}, Dirty: map[uint32]bool{}}
+}
+
+// upgrade completes what an earlier format stored.
+func (s *seeding) upgrade() {
+	if s.Attempts != nil {
+		return
+	}
+	s.Attempts = map[uint32]*attempt{}
+	if s.Required == nil {
+		s.Required = map[uint32]bool{}
+	}
+	for table, dirty := range s.Dirty {
+		if dirty {
+			s.require(table, true) // a repair that was cut short is marked in no other way
+		}
+	}
+}
+
+func (s *seeding) required(table uint32) bool { return table <= s.LastTable || s.Required[table] }
+
+// pending reports whether a table's seed is still to be begun or finished.
+func (s *seeding) pending(table uint32) bool {
+	_, seeded := s.Seeded[table]
+	return s.required(table) && !seeded
+}
+
+// require has a table seeded from the beginning. dirty says that the sink may have rows of it.
+func (s *seeding) require(table uint32, dirty bool) {
+	if a := s.Attempts[table]; a != nil {
+		a.Cancelled = true
+		dirty = true
+	}
+	delete(s.Seeded, table)
+	s.Required[table] = true
+	if dirty {
+		s.Dirty[table] = true
+	}
+}
+
+// underway returns the number of a table's unfinished attempt, or 0.
+func (s *seeding) underway(table uint32) uint32 {
+	if a := s.Attempts[table]; a != nil && !a.Cancelled && s.pending(table) {
+		return a.Number
+	}
+	return 0
+}
+
+// cancel gives up a table's attempt, even one that has finished.
+func (s *seeding) cancel(table uint32) {
+	if s.SchemaOnly && !s.Required[table] {
+		delete(s.Attempts, table) // it has no rows, and nor must the next
+		delete(s.Seeded, table)
+		return
+	}
+	s.require(table, true)
+}
+
+// within reports whether a seq lies between the beginning and the end of a table's attempt.
+func (s *seeding) within(table uint32, seq uint64) bool {
+	a := s.Attempts[table]
+	return a != nil && seq > a.After && (s.pending(table) || seq <= s.Seeded[table])
+}
+
+// covers reports whether a table's latest seed began after a seq.
+func (s *seeding) covers(table uint32, seq uint64) bool {
+	if a := s.Attempts[table]; a != nil {
+		return seq <= a.After
+	}
+	return seq < s.Seeded[table]
+}
+
+// accepts reports whether the sink gets a record of a table that it wants.
+func (s *seeding) accepts(r *event.Record, audience store.Audience) bool {
+	table := r.Shape.Table
+	if audience != store.Everyone {
+		a := s.Attempts[table]
+		return a == nil || r.Op == event.Schema || r.Seq > a.After && !a.Cancelled
+	}
+	if !s.required(table) || r.Op == event.Schema && s.within(table, r.Seq) {
+		return true
+	}
+	end, seeded := s.Seeded[table]
+	return seeded && r.Seq > end
+}
+
+// pruneAttempts forgets the attempts that the sink has acknowledged to their end.
+func (s *seeding) pruneAttempts(acknowledged uint64) {
+	maps.DeleteFunc(s.Attempts, func(table uint32, _ *attempt) bool {
+		end, seeded := s.Seeded[table]
+		return seeded && end <= acknowledged
+	})
+}
