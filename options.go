@@ -11,6 +11,7 @@ import (
 
 	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/reconcile/verify"
 	"github.com/pgwake/pgwake/sinks"
 )
 
@@ -116,7 +117,7 @@ func (o Options) Check() error {
 			return fmt.Errorf("sink %d of Options.Sinks needs both an ID and an Open function", i)
 		}
 		if seen[target.ID] {
-			return fmt.Errorf("two sinks are both known as %s; give each its own Target.ID", target.ID)
+			return fmt.Errorf("two sinks are both known as %s; give each of Options.Sinks its own name", target.ID)
 		}
 		seen[target.ID] = true
 	}
@@ -173,6 +174,9 @@ type Summary struct {
 	Copied, Inserted, Updated, Deleted, Truncated uint64
 	Took                                          time.Duration
 }
+
+// VerifyReport says how a replica differs from its source.
+type VerifyReport = verify.Report
 
 // ReplayRequest selects retained events.
 type ReplayRequest struct {

@@ -71,9 +71,9 @@ func (r *Report) add(kind Kind, severity Severity, message, fix string) {
 	r.Hazards = append(r.Hazards, Hazard{kind, severity, message, fix})
 }
 
-// addFilling reports something that is past half of its ceiling.
-func (r *Report) addFilling(kind Kind, used, ceiling int64, message, fix string) {
-	switch share := float64(used) / float64(max(ceiling, 1)); {
+// addFilling reports something that is past half of its limit.
+func (r *Report) addFilling(kind Kind, used, limit int64, message, fix string) {
+	switch share := float64(used) / float64(max(limit, 1)); {
 	case share >= 0.9:
 		r.add(kind, Critical, message, fix)
 	case share >= 0.5:
@@ -84,7 +84,7 @@ func (r *Report) addFilling(kind Kind, used, ceiling int64, message, fix string)
 func (r *Report) continuous() bool { return r.Running && r.NextRun.IsZero() }
 
 func (r *Report) checkCapture(interval time.Duration) {
-	// A scheduled stream owes no answer until its run is due.
+	// A scheduled stream does not ask the source anything until its run is due.
 	quiet := min(r.At.Sub(r.HeardAt), r.At.Sub(r.NextRun))
 	if r.Error != "" {
 		r.add(Failing, Critical, "capture is failing: "+r.Error, "mend the cause; capture resumes from its last position")
@@ -113,16 +113,16 @@ func (r *Report) checkSinks() {
 			slowest = &r.Sinks[i]
 		}
 		switch {
-		case sink.State == "stopped":
+		case sink.State == Stopped:
 			r.add(SinkStuck, Critical, fmt.Sprintf("sink %s has stopped: %s", sink.ID, sink.Error), "mend the cause; Stream.Run tries again by itself, as does the next Stream.Sync, and the events are kept")
-		case sink.State == "retrying" && (behind > stuckAfter || sink.LagEvents == 0 || !r.continuous()):
+		case sink.State == Retrying && (behind > stuckAfter || sink.LagEvents == 0 || !r.continuous()):
 			r.add(SinkStuck, Critical, fmt.Sprintf("sink %s is failing: %s", sink.ID, sink.Error), "mend the destination; the events are kept and will be sent")
-		case sink.State == "retrying":
+		case sink.State == Retrying:
 			r.add(SinkBehind, Warning, fmt.Sprintf("sink %s is being retried: %s", sink.ID, sink.Error), "nothing, if it passes; the events are kept")
 		case !sink.BusySince.IsZero() && r.At.Sub(sink.BusySince) > blockedAfter:
 			r.add(SinkStuck, Critical, fmt.Sprintf("sink %s has been in one write for %s", sink.ID, span(r.At.Sub(sink.BusySince))),
 				"check that its reader is reading, and its rate option; the events are kept")
-		case sink.State == "absent" && behind > 0:
+		case sink.State == Absent && behind > 0:
 			r.add(SinkBehind, Warning, fmt.Sprintf("sink %s was left out of the latest run, and the log keeps %s events for it", sink.ID, count(sink.LagEvents)),
 				"give its Options.Sinks again, or drop it with `Stream.Forget`")
 		case behind > behindAfter:
@@ -179,16 +179,8 @@ func (r *Report) checkServer() {
 		r.add(IdleSlot, Warning, fmt.Sprintf("slot %s is not this stream's, is not being read, and retains %s of WAL", slot.Name, size(slot.RetainedBytes)),
 			fmt.Sprintf("if its consumer is gone for good: SELECT pg_drop_replication_slot('%s');", slot.Name))
 	}
-	if t := r.Probe.Oldest; t != nil && (t.Seconds == nil && t.XIDAge > longAfterXIDs || t.Seconds != nil && *t.Seconds > longAfter.Seconds()) {
-		who, end := fmt.Sprintf("the transaction of pid %d", t.PID), fmt.Sprintf("SELECT pg_terminate_backend(%d);", t.PID)
-		if t.PID == 0 {
-			who, end = fmt.Sprintf("prepared transaction %q", t.Prepared), "ROLLBACK PREPARED "+pg.Literal(t.Prepared)+";"
-		}
-		age := humanize.Comma(t.XIDAge) + " transactions"
-		if t.Seconds != nil {
-			age = span(time.Duration(*t.Seconds * float64(time.Second)))
-		}
-		r.add(LongTransaction, Warning, fmt.Sprintf("%s has been open for %s; it holds back WAL, vacuum and polls", who, age), "have it commit, or end it: "+end)
+	if r.Probe.Oldest != nil {
+		r.checkTransaction(r.Probe.Oldest)
 	}
 	if r.Probe.LargeObjects {
 		r.add(LargeObjects, Warning, "the database has large objects, which are not captured: a column that refers to one arrives with only its OID",
@@ -201,5 +193,23 @@ func (r *Report) checkServer() {
 		}
 		r.add(XIDAge, severity, fmt.Sprintf("the oldest unfrozen transaction id is %s old; near 2,100,000,000 the server refuses writes", humanize.Comma(age)),
 			"end long transactions, drop unread slots, then run: vacuumdb --all --freeze")
+	}
+}
+
+func (r *Report) checkTransaction(t *Transaction) {
+	long := t.XIDAge > longAfterXIDs
+	age := humanize.Comma(t.XIDAge) + " transactions"
+	if t.Seconds != nil {
+		long = *t.Seconds > longAfter.Seconds()
+		age = span(time.Duration(*t.Seconds * float64(time.Second)))
+	}
+	who := fmt.Sprintf("the transaction of pid %d", t.PID)
+	end := fmt.Sprintf("SELECT pg_terminate_backend(%d);", t.PID)
+	if t.PID == 0 {
+		who = fmt.Sprintf("prepared transaction %q", t.Prepared)
+		end = "ROLLBACK PREPARED " + pg.Literal(t.Prepared) + ";"
+	}
+	if long {
+		r.add(LongTransaction, Warning, fmt.Sprintf("%s has been open for %s; it holds back WAL, vacuum and polls", who, age), "have it commit, or end it: "+end)
 	}
 }

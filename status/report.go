@@ -1,6 +1,7 @@
 package status
 
 import (
+	"context"
 	"slices"
 	"time"
 )
@@ -31,6 +32,16 @@ type Report struct {
 	Hazards []Hazard `json:"hazards"`
 	// Probe is nil if the source was not asked.
 	Probe *Probe `json:"probe"`
+}
+
+// Inspect probes a stream's source through connect, unless that is nil, and assesses the stream.
+func Inspect(ctx context.Context, stream Stream, connect Connector, interval time.Duration) *Report {
+	now := time.Now() // a slow probe must not make the stream look silent
+	var probe *Probe
+	if connect != nil {
+		probe = Ask(ctx, connect, &stream)
+	}
+	return Assess(stream, probe, interval, now)
 }
 
 // Assess judges a stream. probe may be nil. interval is the stream's pause
@@ -64,10 +75,8 @@ func (r *Report) Unready() (reasons []string) {
 		reasons = append(reasons, "the stream has not reached the source yet")
 	}
 	for _, hazard := range r.Hazards {
-		switch hazard.Kind {
-		case Failing, Silent, SlotGone, QueueGone, SinkStuck, Unreadable:
+		if slices.Contains([]Kind{Failing, Silent, SlotGone, QueueGone, SinkStuck, Unreadable}, hazard.Kind) {
 			reasons = append(reasons, hazard.Message)
-		default:
 		}
 	}
 	return reasons

@@ -54,17 +54,24 @@ type Position struct {
 	TemporarySlot bool `json:"temporary_slot,omitempty"`
 }
 
-// Limits are the ceilings in force, in bytes.
+// Limits are the limits in force, in bytes.
 type Limits struct {
 	WAL   int64 `json:"max_wal"`
 	Queue int64 `json:"max_queue"`
 	Log   int64 `json:"max_log"`
 }
 
+// The values of Table.Method beside the modes.
+const (
+	Copying = "copying"
+	// Polled is for a table that the stream's mode does not carry.
+	Polled = "polled"
+)
+
 // Table is the state of one captured table.
 type Table struct {
 	Name string `json:"name"`
-	// Method is the stream's mode, "polled", or "copying".
+	// Method is the stream's mode, Polled or Copying.
 	Method string `json:"method"`
 	// Why and Fix explain a table that the stream's mode does not carry.
 	Why  string `json:"why,omitempty"`
@@ -77,11 +84,18 @@ type Table struct {
 	Error string `json:"error,omitempty"`
 }
 
+// The values of Sink.State.
+const (
+	Active   = "active"
+	Seeding  = "seeding" // being sent the current rows
+	Retrying = "retrying"
+	Stopped  = "stopped" // it refused an event
+	Absent   = "absent"  // left out of the latest run
+)
+
 // Sink is the state of one sink.
 type Sink struct {
-	ID string `json:"id"`
-	// State is "active", "seeding" (being sent the current rows), "retrying",
-	// "stopped" (refused an event) or "absent" (left out of the latest run).
+	ID    string `json:"id"`
 	State string `json:"state"`
 	Seq   uint64 `json:"seq"`
 	// LagEvents is how many events it has yet to hold, the oldest logged at BehindSince.
@@ -93,7 +107,7 @@ type Sink struct {
 	ErrorAt   time.Time `json:"error_at,omitzero"`
 }
 
-// Gap is a span of time whose changes were folded: the stream has each row's
+// Gap is a span of time whose changes were coalesced: the stream has each row's
 // last version, but may lack versions in between.
 type Gap struct {
 	Cause string `json:"cause"`

@@ -24,7 +24,7 @@ func span(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
-func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
+func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
 
 // Printable replaces the characters of a name or message that would break a
 // line or drive a terminal.
@@ -41,9 +41,6 @@ func Printable(text string) string {
 type page struct{ *tabwriter.Writer }
 
 func (p page) row(cells ...string) {
-	for len(cells) > 0 && cells[len(cells)-1] == "" {
-		cells = cells[:len(cells)-1]
-	}
 	for i := range cells {
 		cells[i] = Printable(cells[i])
 	}
@@ -107,10 +104,10 @@ func (r *Report) writeOverview(p page) {
 	}
 	p.row("Log", size(r.LogBytes)+" of "+size(r.Limits.Log))
 	if !r.NextRun.IsZero() {
-		p.row("Next run", stamp(r.NextRun))
+		p.row("Next run", timestamp(r.NextRun))
 	}
 	if !r.ReconciledAt.IsZero() {
-		p.row("Reconciled", stamp(r.ReconciledAt))
+		p.row("Reconciled", timestamp(r.ReconciledAt))
 	}
 	if r.Probe == nil {
 		p.row("Source", "not checked: give Options.Source to see lag in bytes and the source's hazards")
@@ -125,13 +122,13 @@ func (r *Report) writeTables(p page) {
 	p.row("TABLE", "METHOD", "ROWS", "NOTE")
 	for _, table := range r.Tables {
 		method, note := table.Method, cmp.Or(table.Error, table.Why)
-		if method == "copying" && table.TotalBytes > 0 {
+		if method == Copying && table.TotalBytes > 0 {
 			method += fmt.Sprintf(" %d%%", min(100*table.CopiedBytes/table.TotalBytes, 100))
 		}
 		if table.Fix != "" {
 			note += "; fix: " + table.Fix
 		}
-		fmt.Fprintf(p, "%s\t%s\t%s\t%s\n", Printable(table.Name), method, humanize.Comma(table.Rows), cmp.Or(Printable(note), "-"))
+		p.row(table.Name, method, humanize.Comma(table.Rows), cmp.Or(note, "-"))
 	}
 }
 
@@ -150,7 +147,7 @@ func (r *Report) writeSinks(p page) {
 			}
 		}
 		if !sink.ErrorAt.IsZero() && sink.Error != "" {
-			failure = stamp(sink.ErrorAt) + " " + failure
+			failure = timestamp(sink.ErrorAt) + " " + failure
 		}
 		p.row(sink.ID, sink.State, strconv.FormatUint(sink.Seq, 10), behind, failure)
 	}
@@ -165,9 +162,9 @@ func (r *Report) writeGaps(p page) {
 	for _, gap := range r.Gaps {
 		healed := "not yet"
 		if !gap.To.IsZero() {
-			healed = stamp(gap.To)
+			healed = timestamp(gap.To)
 		}
-		p.row(stamp(gap.From), healed, cmp.Or(gap.Table, "all"), gap.Cause)
+		p.row(timestamp(gap.From), healed, cmp.Or(gap.Table, "all"), gap.Cause)
 	}
 	if earlier := r.GapCount - len(r.Gaps); earlier > 0 {
 		p.row(fmt.Sprintf("and %d earlier", earlier))

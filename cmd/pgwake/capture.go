@@ -5,19 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
-	"golang.org/x/term"
 
 	"github.com/pgwake/pgwake"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/control"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/web"
-	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/detect"
 	"github.com/pgwake/pgwake/status"
 )
 
@@ -61,19 +59,19 @@ func (a *app) syncOnce(ctx context.Context) error {
 		return err
 	}
 	// The metrics outlast this process, so they describe a stream that has stopped.
-	monitor := web.NewMonitor(web.Subject{Connect: owner.Engine.Source, State: func() status.Stream {
+	monitor := web.NewMonitor(web.Subject{Connect: owner.Stream.Source, State: func() status.Stream {
 		state := owner.State()
 		state.Running = false
 		return state
 	}})
-	stop := background(ctx, a.progress(owner))
-	summary, err := owner.Engine.Sync(ctx)
+	stop := background(ctx, a.progress(owner.State))
+	summary, err := owner.Stream.Sync(ctx)
 	stop()
 	if err == nil {
 		a.summarize(summary)
-	}
-	if a.config.MetricsFile != "" && err == nil {
-		monitor.Probe(ctx)
+		if a.config.MetricsFile != "" {
+			monitor.Probe(ctx)
+		}
 	}
 	a.announce(ctx, monitor, summary, err)
 	return errors.Join(err, owner.Close(ctx))
@@ -96,39 +94,38 @@ func (a *app) runUntilStopped(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer a.exitIfStuck(ctx)()
+	disarm := context.AfterFunc(ctx, a.exitSoon)
+	defer disarm()
 	monitor := web.NewMonitor(web.Subject{
-		State: owner.State, Connect: owner.Engine.Source, Interval: options.Interval,
-		Explain: func(ctx context.Context) ([]web.ModeVerdict, error) { return a.explainModes(ctx, owner.State().Name) },
+		State: owner.State, Connect: owner.Stream.Source, Interval: options.Interval,
+		Explain: func(ctx context.Context) (*detect.Report, error) { return a.examine(ctx, owner.State().Name) },
 	})
 	tasks, err := a.webTasks(page, owner, monitor)
 	if err == nil {
-		stop := background(ctx, append(tasks, a.progress(owner))...)
+		stop := background(ctx, append(tasks, a.progress(owner.State))...)
 		err = a.follow(ctx, owner, monitor)
 		stop()
 	}
-	// Requests through the socket need not outlast the stream that they asked about.
-	over, cancel := context.WithCancel(ctx)
+	// With capture over, the requests on the socket are cancelled rather than awaited.
+	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
-	return errors.Join(err, owner.Close(over))
+	return errors.Join(err, owner.Close(cancelled))
 }
 
-// exitIfStuck ends the process if a run outlasts its signal, as when nobody reads
+// exitSoon ends the process if a run outlasts its signal, as when nobody reads
 // stdout: such a write cannot be cancelled. The store is safe against any exit.
-func (a *app) exitIfStuck(ctx context.Context) (stop func() bool) {
-	return context.AfterFunc(ctx, func() {
-		time.Sleep(stopWithin)
-		a.log.Warn("stopping without waiting longer; what a sink has not taken stays in the log")
-		os.Exit(0)
-	})
+func (a *app) exitSoon() {
+	time.Sleep(stopWithin)
+	a.log.Warn("stopping without waiting longer; what a sink has not taken stays in the log")
+	os.Exit(0)
 }
 
 func (a *app) follow(ctx context.Context, owner *control.Owner, monitor *web.Monitor) error {
 	c := a.config
 	if c.Schedule == nil {
-		return owner.Engine.Run(ctx)
+		return owner.Stream.Run(ctx)
 	}
-	err := owner.Engine.RunScheduled(ctx, c.Schedule, func(summary pgwake.Summary, err error) {
+	err := owner.Stream.RunScheduled(ctx, c.Schedule, func(summary pgwake.Summary, err error) {
 		switch {
 		case ctx.Err() != nil:
 			return
@@ -137,7 +134,7 @@ func (a *app) follow(ctx context.Context, owner *control.Owner, monitor *web.Mon
 		default:
 			a.summarize(summary)
 		}
-		// Now the source is awake anyway.
+		// The run has just woken the source, so a probe now costs it nothing.
 		if c.Listen != "" || c.MetricsFile != "" {
 			monitor.Probe(ctx)
 		}
@@ -151,6 +148,19 @@ func (a *app) follow(ctx context.Context, owner *control.Owner, monitor *web.Mon
 
 // task works beside capture until its context ends.
 type task func(context.Context)
+
+// every returns a task that calls do at once, and then once a period.
+func every(period time.Duration, do task) task {
+	return func(ctx context.Context) {
+		for ticks := time.Tick(period); ctx.Err() == nil; {
+			do(ctx)
+			select {
+			case <-ctx.Done():
+			case <-ticks:
+			}
+		}
+	}
+}
 
 // background starts tasks, and returns a function that ends them and waits.
 func background(ctx context.Context, tasks ...task) (stop func()) {
@@ -176,24 +186,17 @@ func (a *app) webTasks(page web.Options, owner *control.Owner, monitor *web.Moni
 		return nil, err
 	}
 	a.log.Info("serving the status page and metrics", zap.String("url", server.URL()))
-	tasks := []task{monitor.Sample, func(ctx context.Context) {
-		if err := server.Serve(ctx, monitor, owner.Engine.Tail); err != nil {
+	serve := func(ctx context.Context) {
+		if err := server.Serve(ctx, monitor, owner.Stream.Tail); err != nil {
 			a.log.Error("the status page has stopped", zap.Error(err))
 		}
-	}}
+	}
+	tasks := []task{serve, every(time.Second, func(context.Context) { monitor.Sample() })}
+	// A scheduled stream is probed after each run, so that a source may sleep in between.
 	if c.Schedule == nil {
-		tasks = append(tasks, monitor.KeepProbing)
+		tasks = append(tasks, every(time.Second, monitor.ProbeIfStale))
 	}
 	return tasks, nil
-}
-
-// progress returns the task that shows the first copy: as a bar on a terminal,
-// unless events are scrolling through it.
-func (a *app) progress(owner *control.Owner) task {
-	scrolling := term.IsTerminal(int(os.Stdout.Fd())) &&
-		slices.ContainsFunc(a.captureSinks(), func(spec sinks.Spec) bool { return spec.Scheme() == "stdout" })
-	bar := a.console.terminal && !scrolling && a.config.LogFormat == "text" && a.log.Level() <= zap.InfoLevel
-	return func(ctx context.Context) { a.showProgress(ctx, owner.State, bar) }
 }
 
 func (a *app) summarize(s pgwake.Summary) {

@@ -13,7 +13,8 @@ import (
 
 const eraseLine = "\r\x1b[K"
 
-// console is stderr, where errors and log lines are reworded by asFlags. On a terminal it keeps a progress bar below the log.
+// console is stderr, where errors and log lines are reworded by asFlags. On a
+// terminal it keeps a progress bar below the log.
 type console struct {
 	file     *os.File
 	terminal bool
@@ -51,11 +52,8 @@ func (c *console) setBar(bar string) {
 	}
 }
 
-func newLogger(out *console, format, level string) (*zap.Logger, error) {
-	threshold, err := zapcore.ParseLevel(level)
-	if err != nil {
-		return nil, err
-	}
+func newLogger(out *console, format, level string) *zap.Logger {
+	threshold, _ := zapcore.ParseLevel(level) // config allows only zap's own names
 	layout := zapcore.EncoderConfig{
 		TimeKey: "time", LevelKey: "level", MessageKey: "msg", ConsoleSeparator: " ",
 		EncodeTime: func(t time.Time, to zapcore.PrimitiveArrayEncoder) {
@@ -67,12 +65,14 @@ func newLogger(out *console, format, level string) (*zap.Logger, error) {
 	newEncoder := zapcore.NewConsoleEncoder
 	switch {
 	case format == "json":
-		newEncoder, layout.EncodeLevel, layout.EncodeDuration = zapcore.NewJSONEncoder, zapcore.LowercaseLevelEncoder, zapcore.SecondsDurationEncoder
+		newEncoder = zapcore.NewJSONEncoder
+		layout.EncodeLevel = zapcore.LowercaseLevelEncoder
+		layout.EncodeDuration = zapcore.SecondsDurationEncoder
 	case out.terminal:
 		layout.EncodeTime = zapcore.TimeEncoderOfLayout(time.TimeOnly)
 		if os.Getenv("NO_COLOR") == "" {
 			layout.EncodeLevel = zapcore.CapitalColorLevelEncoder
 		}
 	}
-	return zap.New(zapcore.NewCore(newEncoder(layout), zapcore.AddSync(out), threshold)), nil
+	return zap.New(zapcore.NewCore(newEncoder(layout), zapcore.AddSync(out), threshold))
 }

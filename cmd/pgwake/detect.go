@@ -1,17 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pgwake/pgwake"
-	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
-	"github.com/pgwake/pgwake/cmd/pgwake/internal/web"
 	"github.com/pgwake/pgwake/detect"
 	"github.com/pgwake/pgwake/event"
 )
@@ -31,65 +27,26 @@ fix for this provider. It leaves nothing behind, on the source or on disk.`,
 		if *asJSON && *asSQL {
 			return usagef("give --json or --sql, not both")
 		}
-		report, _, err := a.examine(ctx, a.config.Name)
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return printReport(os.Stdout, jsonOf(report))
-		case *asSQL:
-			mode := a.config.Mode
-			if mode == "" || mode == pgwake.Auto {
-				mode = event.Logical
-			}
-			_, err := fmt.Print(asFlags(report.SQL(mode)))
+		report, err := a.examine(ctx, a.config.Options.Name)
+		if err != nil {
 			return err
 		}
-		return printReport(os.Stdout, report.WriteText)
+		if !*asSQL {
+			return printReport(report, *asJSON, asFlags)
+		}
+		mode := a.config.Mode
+		if mode == "" || mode == pgwake.Auto {
+			mode = event.Logical
+		}
+		_, err = fmt.Print(asFlags(report.SQL(mode)))
+		return err
 	})
 }
 
-// examine probes the source for a stream of this name, and returns the verdict
-// and the chosen tables.
-func (a *app) examine(ctx context.Context, name string) (*detect.Report, []*catalog.Table, error) {
-	conn, err := a.connect(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer conn.Close(ctx)
-	tables, _, err := catalog.ReadInOwnTransaction(ctx, conn)
-	if err != nil {
-		return nil, nil, err
-	}
-	resolution, err := a.config.Selection.Resolve("", tables, catalog.Memory{})
-	if err != nil {
-		return nil, nil, err
-	}
-	request := detect.Request{Source: a.config.Source, Name: cmp.Or(name, pgwake.DefaultName), Plugin: a.config.Plugin, Excluded: map[uint32][]int16{}}
-	for _, choice := range resolution.Choices {
-		request.Tables = append(request.Tables, choice.Table)
-		request.Excluded[choice.OID] = choice.Hidden()
-	}
-	facts, err := detect.Probe(ctx, conn, request)
-	if err != nil {
-		return nil, nil, err
-	}
-	return detect.Decide(facts), request.Tables, nil
-}
-
-// choose applies the settings' choice of tables to the source as it is now.
-// explainModes gives the status page detect's verdict on each mode.
-func (a *app) explainModes(ctx context.Context, name string) (verdicts []web.ModeVerdict, err error) {
-	report, _, err := a.examine(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	for _, mode := range []event.Mode{event.Logical, event.Trigger, event.Xmin} {
-		verdict := web.ModeVerdict{Mode: mode}
-		for _, blocker := range report.Blockers(mode) {
-			verdict.Blockers = append(verdict.Blockers, web.Blocker{Why: blocker.Why, Fix: blocker.Fix})
-		}
-		verdicts = append(verdicts, verdict)
-	}
-	return verdicts, nil
+// examine returns the verdict on the source, for a stream of this name.
+func (a *app) examine(ctx context.Context, name string) (*detect.Report, error) {
+	options := a.config.Options
+	options.Name = name
+	options.Selection = &a.config.Selection
+	return pgwake.Detect(ctx, options)
 }

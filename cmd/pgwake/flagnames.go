@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -71,6 +70,7 @@ var flagNames = map[string]string{
 	"new Stream.Sync":                                   "new `sync`",
 	"next Stream.Sync":                                  "next `sync`",
 	"next Stream.Sync or Stream.Run":                    "next sync or run",
+	"give each of Options.Sinks its own name":           "name each, as in --sink a=URL --sink b=URL",
 	"list each table by itself, as in Selection.Tables": "repeat the flag for each table",
 }
 
@@ -107,14 +107,4 @@ func asFlags(text string) string {
 		}
 	}
 	return out.String() + text[done:]
-}
-
-// printReport writes a report that holds no row data to out, reworded by asFlags.
-func printReport(out io.Writer, write func(io.Writer) error) error {
-	var text strings.Builder
-	if err := write(&text); err != nil {
-		return err
-	}
-	_, err := io.WriteString(out, asFlags(text.String()))
-	return err
 }

@@ -7,8 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgwake/pgwake"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
-	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/detect"
 )
 
 const listedTables = 20
@@ -27,14 +28,14 @@ settings given here are in force in it, without passwords; the rest are comments
 		if _, err := os.Lstat(path); err == nil && !*force {
 			return fmt.Errorf("%s exists already; --force replaces it", path)
 		}
-		if _, err := a.options(a.config.Sinks); err != nil {
+		if _, err := a.options(a.config.Sinks...); err != nil {
 			return err
 		}
-		notes, err := a.describeSource(ctx)
+		report, err := a.examine(ctx, a.config.Options.Name)
 		if err != nil {
 			return err
 		}
-		text, stripped, err := a.config.Template(notes)
+		text, stripped, err := a.config.Template(a.describeSource(report))
 		if err != nil {
 			return err
 		}
@@ -49,22 +50,19 @@ settings given here are in force in it, without passwords; the rest are comments
 	})
 }
 
-func (a *app) describeSource(ctx context.Context) ([]string, error) {
-	report, tables, err := a.examine(ctx, a.config.Name)
-	if err != nil {
-		return nil, err
-	}
+// describeSource returns the comment with which the file begins.
+func (a *app) describeSource(report *detect.Report) []string {
 	notes := []string{
-		"Settings of pgwake for " + pg.Describe(a.config.Source), "",
+		"Settings of pgwake for " + pgwake.DescribeSource(a.config.Options.Source), "",
 		fmt.Sprintf("`pgwake run` would pick %s mode: %s", report.Mode, asFlags(report.Why)),
 		fmt.Sprintf("`pgwake sync` would pick %s mode: %s", report.ScheduledMode, asFlags(report.ScheduledWhy)),
-		"", fmt.Sprintf("Tables captured: %d", len(tables)),
+		"", fmt.Sprintf("Tables captured: %d", len(report.Tables)),
 	}
-	for _, table := range tables[:min(len(tables), listedTables)] {
-		notes = append(notes, "  "+table.String())
+	for i, table := range report.Tables {
+		if i == listedTables {
+			return append(notes, "  …")
+		}
+		notes = append(notes, "  "+table.Schema+"."+table.Name)
 	}
-	if len(tables) > listedTables {
-		notes = append(notes, "  …")
-	}
-	return notes, nil
+	return notes
 }

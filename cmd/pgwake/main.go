@@ -10,8 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"go.uber.org/zap"
-
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
 	"github.com/pgwake/pgwake/status"
 )
@@ -30,6 +28,14 @@ const memoryLimit = 192 << 20
 
 // usageError is a mistake in the command line or the settings.
 type usageError struct{ error }
+
+// asUsage marks an error, if there is one, as wrong usage.
+func asUsage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return usageError{err}
+}
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
@@ -60,18 +66,17 @@ func execute(ctx context.Context) int {
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		err = errors.New("interrupted; nothing is lost, and the same command goes on from here")
 	}
-	_, wrongUsage := errors.AsType[usageError](err)
 	// An argument that cobra repeats may be a URL in the wrong place.
 	line := status.Printable(config.WithoutPasswords(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")))
 	if !a.started {
-		line, wrongUsage = fmt.Sprintf("%s (see %s --help)", line, command.CommandPath()), true
+		line += " (see " + command.CommandPath() + " --help)"
 	}
 	if a.log != nil && a.config.LogFormat == "json" {
-		a.log.Log(zap.ErrorLevel, line)
+		a.log.Error(line)
 	} else {
 		fmt.Fprintln(a.console, "pgwake: "+line)
 	}
-	if wrongUsage {
+	if _, wrongUsage := errors.AsType[usageError](err); wrongUsage || !a.started {
 		return exitUsage
 	}
 	return exitFailed

@@ -5,35 +5,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/spf13/cobra"
 
 	"github.com/pgwake/pgwake"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/control"
-	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/status"
 )
 
-// attach runs do on the existing stream, running or stopped. Only a stopped one
-// delivers to specs; a running one has its own sinks.
-func (a *app) attach(ctx context.Context, specs []sinks.Spec, do func(control.Stream) error) error {
-	options, err := a.existingOptions(specs)
+// call runs a method that has no output on the existing stream, running or stopped.
+func call[Args any](ctx context.Context, a *app, method control.Method[Args], args Args, specs ...sinks.Spec) error {
+	options, err := a.options(specs...)
 	if err != nil {
 		return err
 	}
-	return withStream(ctx, options, do)
-}
-
-func withStream(ctx context.Context, options pgwake.Options, do func(control.Stream) error) error {
-	stream, err := control.Attach(ctx, options)
-	if err != nil {
-		return err
-	}
-	return errors.Join(do(stream), stream.Close(ctx))
+	return method.Call(ctx, options, args, io.Discard)
 }
 
 func (a *app) status() *cobra.Command {
@@ -47,22 +40,19 @@ own source; for a stopped one, give --source to have it checked.`,
 	}
 	asJSON := command.Flags().Bool("json", false, "print the report as JSON")
 	return a.command(command, 0, func(ctx context.Context) error {
-		options, err := a.existingOptions(nil)
+		options, err := a.options()
 		if err != nil {
 			return err
 		}
 		var connect status.Connector
 		if a.config.HasSource() {
-			connect = a.connect
+			connect = func(ctx context.Context) (*pgx.Conn, error) { return pgwake.Connect(ctx, options.Source) }
 		}
 		report, err := control.Status(ctx, options, connect)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *asJSON:
-			return printReport(os.Stdout, jsonOf(report))
 		}
-		return printReport(os.Stdout, report.WriteText)
+		return printReport(report, *asJSON, asFlags)
 	})
 }
 
@@ -81,10 +71,10 @@ repeated, and what the old mode installed is removed. --to auto unpins.`,
 		if err != nil {
 			return usagef("migrate needs --to MODE: %w", err)
 		}
-		if err := a.attach(ctx, a.config.Sinks, func(stream control.Stream) error { return stream.Migrate(ctx, mode) }); err != nil {
+		if err := call(ctx, a, control.Migrate, event.Mode(mode), a.config.Sinks...); err != nil {
 			return err
 		}
-		if mode == pgwake.Auto {
+		if event.Mode(mode) == pgwake.Auto {
 			a.log.Info("the stream now picks its own mode")
 		} else {
 			a.log.Info(fmt.Sprintf("the stream is pinned to %s mode", mode))
@@ -108,15 +98,13 @@ stopped stream they wait in the log for the next sync, unless sinks are given.`,
 		if len(*tables) == 0 {
 			return usagef("backfill needs --table TABLE")
 		}
-		return a.attach(ctx, a.config.Sinks, func(stream control.Stream) error {
-			for _, table := range *tables {
-				if err := stream.Backfill(ctx, table, *where); err != nil {
-					return err
-				}
-				a.log.Info("backfilled " + table)
+		for _, table := range *tables {
+			if err := call(ctx, a, control.Backfill, control.BackfillArgs{Table: table, Where: *where}, a.config.Sinks...); err != nil {
+				return err
 			}
-			return nil
-		})
+			a.log.Info("backfilled " + table)
+		}
+		return nil
 	})
 }
 
@@ -134,7 +122,7 @@ status shows it. What the sink has received is left alone.`,
 		if spec, err := sinks.ParseSpec(id); err == nil {
 			id = spec.ID()
 		}
-		if err := a.attach(ctx, nil, func(stream control.Stream) error { return stream.Forget(ctx, id) }); err != nil {
+		if err := call(ctx, a, control.Forget, id); err != nil {
 			return err
 		}
 		a.log.Info("forgot sink " + id)
@@ -153,11 +141,11 @@ the stream's --name.`,
 	}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask first")
 	return a.command(command, 0, func(ctx context.Context) error {
-		options, err := a.options(nil)
+		options, err := a.options()
 		if err != nil {
 			return err
 		}
-		source := pg.Describe(options.Source)
+		source := pgwake.DescribeSource(options.Source)
 		if !*yes && !a.confirm(ctx, fmt.Sprintf("Remove this stream's slot, publication, triggers and queue from %s?", source)) {
 			return errors.New("nothing was removed; answer y, or give --yes")
 		}

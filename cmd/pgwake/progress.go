@@ -3,11 +3,16 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"go.uber.org/zap"
+	"golang.org/x/term"
 
+	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/status"
 )
 
@@ -19,35 +24,34 @@ const (
 	barWidth       = 20
 )
 
-// showProgress reports on copies until ctx ends, in a bar or in log lines.
-func (a *app) showProgress(ctx context.Context, state func() status.Stream, bar bool) {
-	ticker := time.NewTicker(progressEvery)
-	defer ticker.Stop()
-	defer a.console.setBar("")
-	var (
-		meter    copyMeter
-		nextLine time.Time
-	)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case now := <-ticker.C:
-			progress, copying := meter.measure(state().Tables, now)
-			switch {
-			case !copying:
-				a.console.setBar("")
-				nextLine = time.Time{}
-			case bar:
-				filled := int(progress.share * barWidth)
-				a.console.setBar(fmt.Sprintf("copying [%-*s] %s", barWidth, strings.Repeat("=", filled), progress))
-			case nextLine.IsZero():
-				nextLine = now.Add(firstLineAfter)
-			case now.After(nextLine):
-				a.log.Info("copying: " + progress.String())
-				nextLine = now.Add(lineEvery)
-			}
+// progress returns the task that reports on copies: in a bar on a terminal, unless
+// events are scrolling through it, and otherwise in log lines.
+func (a *app) progress(state func() status.Stream) task {
+	scrolling := term.IsTerminal(int(os.Stdout.Fd())) &&
+		slices.ContainsFunc(a.captureSinks(), func(spec sinks.Spec) bool { return spec.Scheme() == "stdout" })
+	bar := a.console.terminal && !scrolling && a.config.LogFormat == "text" && a.log.Level() <= zap.InfoLevel
+	var meter copyMeter
+	var nextLine time.Time
+	show := func(context.Context) {
+		now := time.Now()
+		progress, copying := meter.measure(state().Tables, now)
+		switch {
+		case !copying:
+			a.console.setBar("")
+			nextLine = time.Time{}
+		case bar:
+			filled := int(progress.share * barWidth)
+			a.console.setBar(fmt.Sprintf("copying [%-*s] %s", barWidth, strings.Repeat("=", filled), progress))
+		case nextLine.IsZero():
+			nextLine = now.Add(firstLineAfter)
+		case now.After(nextLine):
+			a.log.Info("copying: " + progress.String())
+			nextLine = now.Add(lineEvery)
 		}
+	}
+	return func(ctx context.Context) {
+		every(progressEvery, show)(ctx)
+		a.console.setBar("")
 	}
 }
 
@@ -72,27 +76,29 @@ type copyProgress struct {
 }
 
 func (m *copyMeter) measure(tables []status.Table, now time.Time) (progress copyProgress, copying bool) {
+	if m.sizes == nil {
+		m.sizes = map[string]int64{}
+	}
 	var done, total int64
 	for _, table := range tables {
-		size, known := m.sizes[table.Name]
-		if table.Method == "copying" && table.Error == "" {
-			if m.sizes == nil {
-				m.sizes = map[string]int64{}
-			}
-			copying, size, m.sizes[table.Name] = true, table.TotalBytes, table.TotalBytes
-			done += min(table.CopiedBytes, size)
-		} else if done += size; !known {
-			continue
+		if table.Method == status.Copying && table.Error == "" {
+			copying = true
+			m.sizes[table.Name] = table.TotalBytes
+			done += min(table.CopiedBytes, table.TotalBytes)
+		} else {
+			done += m.sizes[table.Name]
 		}
-		total += size
-		progress.rows += table.Rows
+		if size, partOfCopy := m.sizes[table.Name]; partOfCopy {
+			total += size
+			progress.rows += table.Rows
+		}
 	}
 	if !copying {
 		*m = copyMeter{}
 		return progress, false
 	}
 	if m.start.IsZero() {
-		m.start, m.startBytes, m.lastBytes, m.startRows = now, done, done, progress.rows
+		*m = copyMeter{sizes: m.sizes, start: now, startBytes: done, startRows: progress.rows, lastBytes: done}
 	}
 	progress.share = float64(done) / float64(max(total, 1))
 	elapsed := now.Sub(m.start)
@@ -100,7 +106,8 @@ func (m *copyMeter) measure(tables []status.Table, now time.Time) (progress copy
 		progress.rate = float64(progress.rows-m.startRows) / elapsed.Seconds()
 	}
 	if done > m.lastBytes {
-		m.lastBytes, m.end = done, now.Add(time.Duration(float64(elapsed)*float64(total-done)/float64(done-m.startBytes)))
+		m.lastBytes = done
+		m.end = now.Add(time.Duration(float64(elapsed) * float64(total-done) / float64(done-m.startBytes)))
 	}
 	progress.left = m.end.Sub(now)
 	return progress, true

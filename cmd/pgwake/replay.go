@@ -16,6 +16,7 @@ import (
 	"github.com/pgwake/pgwake"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/control"
+	"github.com/pgwake/pgwake/parse"
 	"github.com/pgwake/pgwake/sinks"
 )
 
@@ -32,20 +33,22 @@ to one sink, with their original ids. The stream may be running or stopped.`,
 	from := command.Flags().String("from", "", "the first event, as `SEQ|TIME`: a seq, a time (UTC unless it has a zone) or an age such as 2h")
 	picks := command.Flags().StringArray("sink", nil, "where to send them: a configured `SINK`'s name, or a URL (default stdout)")
 	return a.command(command, config.Delivery, func(ctx context.Context) (err error) {
-		replay := control.Replay{Format: a.config.Format, WebhookSecret: a.config.WebhookSecret}
+		replay := control.ReplayArgs{Format: a.config.Format, WebhookSecret: a.config.WebhookSecret}
 		if replay.ReplayRequest, err = parseFrom(*from, time.Now()); err != nil {
 			return err
 		}
 		if replay.Sink, err = a.replaySink(*picks); err != nil {
 			return err
 		}
-		return a.attach(ctx, nil, func(stream control.Stream) error {
-			err := stream.Replay(ctx, replay, os.Stdout)
-			if replay.Sink.Scheme() == "stdout" && errors.Is(err, syscall.EPIPE) {
-				return nil // the reader has had enough, as head does
-			}
+		options, err := a.options()
+		if err != nil {
 			return err
-		})
+		}
+		err = control.Replay.Call(ctx, options, replay, os.Stdout)
+		if replay.Sink.Scheme() == "stdout" && errors.Is(err, syscall.EPIPE) {
+			return nil // the reader has had enough, as head does
+		}
+		return err
 	})
 }
 
@@ -53,7 +56,7 @@ func parseFrom(text string, now time.Time) (pgwake.ReplayRequest, error) {
 	if seq, err := strconv.ParseUint(text, 10, 64); err == nil {
 		return pgwake.ReplayRequest{From: seq}, nil
 	}
-	if age, err := config.ParseDuration(text); err == nil {
+	if age, err := parse.Duration(text); err == nil {
 		return pgwake.ReplayRequest{Since: now.Add(-age)}, nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
@@ -81,8 +84,9 @@ func (a *app) replaySink(picks []string) (spec sinks.Spec, err error) {
 		if err != nil {
 			return spec, err
 		}
-		spec.Name, spec.URL = spec.ID(), scheme+":"+(&url.URL{Path: path}).EscapedPath()
+		spec.Name = spec.ID()
+		spec.URL = scheme + ":" + (&url.URL{Path: path}).EscapedPath()
 	}
-	_, err = a.target(spec)
+	_, err = a.options(spec) // a mistake in the sink's options is wrong usage here, not a failure there
 	return spec, err
 }

@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -59,9 +57,9 @@ A flag beats its PGWAKE_* variable, which beats pgwake.toml.`,
 			command.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
 		}
 		for _, setting := range new(config.Config).Settings() {
-			offer(command, setting.Name, setting.Choices())
+			offer(command, setting.Name, setting.Choices)
 		}
-		offer(command, "to", config.Words(config.Modes))
+		offer(command, "to", config.Modes)
 	}
 	return root
 }
@@ -92,7 +90,7 @@ func (a *app) command(command *cobra.Command, groups config.Group, do func(ctx c
 }
 
 func (a *app) load(command *cobra.Command) (err error) {
-	var file *config.File
+	var file config.File
 	// init writes the file, and must be able to replace a broken one.
 	if command.Name() != "init" {
 		if file, err = config.ReadFile(a.configPath); err != nil {
@@ -102,9 +100,7 @@ func (a *app) load(command *cobra.Command) (err error) {
 	if a.config, err = config.Load(command.Flags(), file); err != nil {
 		return err
 	}
-	if a.log, err = newLogger(a.console, a.config.LogFormat, a.config.LogLevel); err != nil {
-		return err
-	}
+	a.log = newLogger(a.console, a.config.LogFormat, a.config.LogLevel)
 	for _, warning := range a.config.Warnings {
 		a.log.Warn(warning)
 	}
@@ -147,14 +143,4 @@ func suggest(err error, name string, names []string) error {
 		return fmt.Errorf("%w; did you mean %s?", err, near)
 	}
 	return err
-}
-
-// jsonOf returns the function that writes a report as JSON.
-func jsonOf[T any](report T) func(io.Writer) error {
-	return func(w io.Writer) error {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(report)
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/pgwake/pgwake"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/control"
-	"github.com/pgwake/pgwake/reconcile/verify"
 	"github.com/pgwake/pgwake/sinks"
 )
 
@@ -37,23 +35,16 @@ from the sink, and counts the changes since the last sync as differences.`,
 		if err != nil {
 			return err
 		}
-		var found *verify.Report
+		var found *pgwake.VerifyReport
 		if pgwake.Exists(options.StateDir) {
-			err = withStream(ctx, options, func(stream control.Stream) (err error) {
-				found, err = compare(ctx, stream, sinkID, *repair)
-				return err
-			})
+			found, err = compare(ctx, options, sinkID, *repair)
 		} else {
 			found, err = a.verifyStateless(ctx, options, *repair)
 		}
 		if err != nil {
 			return err
 		}
-		if *asJSON {
-			err = jsonOf(found)(os.Stdout)
-		} else {
-			err = printDifferences(found)
-		}
+		err = printReport(found, *asJSON, rewordHint)
 		switch {
 		case err != nil || !found.Differs() || found.Repaired:
 			return err
@@ -64,24 +55,19 @@ from the sink, and counts the changes since the last sync as differences.`,
 	})
 }
 
-// printDifferences rewords only the report's one hint, as the rest holds row keys.
-func printDifferences(report *verify.Report) error {
-	var text strings.Builder
-	if err := report.WriteText(&text); err != nil {
-		return err
-	}
+// rewordHint rewords only the one hint in verify's report, as the rest holds row keys.
+func rewordHint(text string) string {
 	const hint = "\n  TableReport.Keys "
-	_, err := fmt.Print(strings.ReplaceAll(text.String(), hint, asFlags(hint)))
-	return err
+	return strings.ReplaceAll(text, hint, asFlags(hint))
 }
 
 // compare returns what a repair mended, or else what still differs.
-func compare(ctx context.Context, stream control.Stream, sinkID string, repair bool) (*verify.Report, error) {
-	report, err := stream.Verify(ctx, sinkID, repair)
+func compare(ctx context.Context, options pgwake.Options, sinkID string, repair bool) (*pgwake.VerifyReport, error) {
+	report, err := control.Verify(ctx, options, control.VerifyArgs{SinkID: sinkID, Repair: repair})
 	if err != nil || !repair || !report.Differs() {
 		return report, err
 	}
-	after, err := stream.Verify(ctx, sinkID, false)
+	after, err := control.Verify(ctx, options, control.VerifyArgs{SinkID: sinkID})
 	if err != nil || after.Differs() {
 		return after, err
 	}
@@ -107,7 +93,7 @@ func (a *app) verifyOptions(picks []string) (options pgwake.Options, sinkID stri
 			return options, "", usagef("--sink: %w", err)
 		}
 	}
-	if options, err = a.options(specs); err != nil {
+	if options, err = a.options(specs...); err != nil {
 		return options, "", err
 	}
 	options.Sinks = slices.DeleteFunc(options.Sinks, func(target sinks.Target) bool { return target.Replica == nil })
@@ -120,7 +106,7 @@ func (a *app) verifyOptions(picks []string) (options pgwake.Options, sinkID stri
 	return options, sinkID, nil
 }
 
-func (a *app) verifyStateless(ctx context.Context, options pgwake.Options, repair bool) (*verify.Report, error) {
+func (a *app) verifyStateless(ctx context.Context, options pgwake.Options, repair bool) (*pgwake.VerifyReport, error) {
 	switch {
 	case len(options.Sinks) != 1:
 		return nil, fmt.Errorf("there is no stream in %s; give its folder with --state, or one --sink postgres://…", options.StateDir)

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/pgwake/pgwake"
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/sinks"
 )
@@ -49,15 +50,35 @@ func secretFile(t *testing.T, text string) string {
 
 func TestDefaults(t *testing.T) {
 	c := mustLoad(t, "")
-	require.Equal(t, "./pgwake-state", c.State)
-	require.Equal(t, time.Second, c.Interval)
-	require.Equal(t, time.Minute, c.RetryFor)
-	require.NotNil(t, c.Reconcile)
+	require.Equal(t, "./pgwake-state", c.Options.StateDir)
+	require.Equal(t, time.Second, c.Options.Interval)
+	require.Equal(t, time.Minute, c.Options.RetryFor)
+	now := time.Now()
+	require.True(t, pgwake.Daily.Next(now).Equal(c.Options.Reconcile.Next(now)))
+	require.Nil(t, c.Schedule)
 	// Unset, these leave what the stream has stored.
 	require.Empty(t, c.Mode)
-	require.Empty(t, c.Name)
-	require.Zero(t, c.MaxWAL)
-	require.Nil(t, c.Retain)
+	require.Empty(t, c.Options.Name)
+	require.Zero(t, c.Options.MaxWAL)
+	require.Nil(t, c.Options.Retain)
+}
+
+func TestExamplesAreTheLibrarysDefaults(t *testing.T) {
+	c := new(Config)
+	for _, setting := range c.Settings() {
+		if strings.HasSuffix(setting.Help, "for a new stream)") {
+			require.Contains(t, setting.Help, "("+setting.Example+" for")
+			require.NoError(t, setting.set(setting.Example))
+		}
+	}
+	require.Equal(t, pgwake.Options{MaxWAL: pgwake.DefaultMaxWAL, MaxQueue: pgwake.DefaultMaxQueue, MaxLog: pgwake.DefaultMaxLog,
+		Retain: new(pgwake.DefaultRetain)}, c.Options)
+}
+
+func TestZeroAndNeverAreNotTakenForDefaults(t *testing.T) {
+	c := mustLoad(t, "", "--retry-for", "0", "--schedule", "never")
+	require.Negative(t, c.Options.RetryFor)
+	require.Nil(t, c.Schedule)
 }
 
 func TestPrecedence(t *testing.T) {
@@ -66,9 +87,9 @@ func TestPrecedence(t *testing.T) {
 	t.Setenv("PGWAKE_MODE", "trigger")
 	t.Setenv("PGWAKE_INTERVAL", "")
 	c := mustLoad(t, toml, "--name", "flag", "--table", "x", "--before=false")
-	require.Equal(t, "flag", c.Name)
+	require.Equal(t, "flag", c.Options.Name)
 	require.Equal(t, event.Trigger, c.Mode)
-	require.Equal(t, 3*time.Second, c.Interval)
+	require.Equal(t, 3*time.Second, c.Options.Interval)
 	require.Equal(t, []string{"x"}, c.Selection.Tables)
 	require.Equal(t, []string{"c"}, c.Selection.ExcludeTables)
 	require.False(t, c.Selection.Before)
@@ -83,9 +104,9 @@ func TestValues(t *testing.T) {
 	require.Equal(t, []string{"t:a in (1, 2)"}, c.Selection.Filters)
 	require.Equal(t, "kafka://a:1,b:2/t", c.Sinks[0].URL)
 	require.Equal(t, "file:my events", c.Sinks[1].URL)
-	require.EqualValues(t, 3<<29, c.MaxWAL)
-	require.Equal(t, 180*time.Hour, *c.Retain)
-	require.Nil(t, c.Reconcile)
+	require.EqualValues(t, 3<<29, c.Options.MaxWAL)
+	require.Equal(t, 180*time.Hour, *c.Options.Retain)
+	require.Equal(t, pgwake.Never, c.Options.Reconcile)
 	require.EqualValues(t, 3857, c.Format.Geo.SRID)
 	require.InDelta(t, 0.25, c.Format.Geo.TileBuffer, 0)
 	require.True(t, c.Format.Geo.EWKB)
@@ -121,7 +142,7 @@ func TestFileAsWindowsSavesIt(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	require.NoError(t, err)
 	for _, toml := range []string{text, "\ufeff" + text, utf16} {
-		require.Equal(t, "café", mustLoad(t, toml).Name)
+		require.Equal(t, "café", mustLoad(t, toml).Options.Name)
 	}
 }
 
@@ -173,12 +194,12 @@ func TestSecretsFromFiles(t *testing.T) {
 	const password = `a b+c&d'e\f%41@/#`
 	path := secretFile(t, password+"\r\n")
 	for _, source := range []string{"", "host=db password=old", "postgres://u@db/d", "postgresql://u:old@db/d?sslmode=disable&password=older"} {
-		parsed, err := pgconn.ParseConfig(mustLoad(t, "", "--source", source, "--password-file", path).Source)
+		parsed, err := pgconn.ParseConfig(mustLoad(t, "", "--source", source, "--password-file", path).Options.Source)
 		require.NoError(t, err)
 		require.Equal(t, password, parsed.Password, source)
 	}
 	t.Setenv("PGWAKE_MASK_KEY_FILE", path)
-	require.Equal(t, password, mustLoad(t, "").MaskKey)
+	require.Equal(t, password, mustLoad(t, "").Options.MaskKey)
 
 	_, err := load(t, "", "--password-file", secretFile(t, "\n"))
 	require.ErrorContains(t, err, "is empty")
@@ -209,10 +230,10 @@ func TestTemplate(t *testing.T) {
 	require.NotContains(t, text, "hunter2")
 
 	read := mustLoad(t, text)
-	require.Equal(t, "postgres://u@db/d", read.Source)
+	require.Equal(t, "postgres://u@db/d", read.Options.Source)
 	require.Equal(t, "postgres://u@copy/d", read.Sinks[0].URL)
 	require.Equal(t, given.Selection, read.Selection)
-	require.Empty(t, read.Name)
+	require.Empty(t, read.Options.Name)
 
 	// Every example is valid once its comment sign is gone.
 	settings, _, _ := strings.Cut(text, "## A sink with options")

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -26,15 +27,15 @@ const (
 	maxFileBytes   = 1 << 20
 )
 
-// File is a pgwake.toml whose keys are all known.
-type File struct{ entries map[string]*entry }
+// File is what a pgwake.toml says, by the name of the setting.
+type File map[string]*entry
 
 // Path returns the file that --config means.
 func Path(flag string) string { return cmp.Or(flag, os.Getenv(configVariable), defaultPath) }
 
 // ReadFile reads the file that --config means. It returns nil if none was named
 // and the working directory has none.
-func ReadFile(flag string) (*File, error) {
+func ReadFile(flag string) (File, error) {
 	path := Path(flag)
 	data, err := readText(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -50,7 +51,7 @@ func ReadFile(flag string) (*File, error) {
 		return nil, syntaxError(path, data, err)
 	}
 
-	file := &File{entries: map[string]*entry{}}
+	file := File{}
 	lines := keyLines(data)
 	for _, key := range slices.SortedFunc(maps.Keys(document), func(a, b string) int { return lines[a] - lines[b] }) {
 		where := fmt.Sprintf("%s:%d", path, lines[key])
@@ -59,13 +60,13 @@ func ReadFile(flag string) (*File, error) {
 			return nil, fmt.Errorf("%s: %w", where, err)
 		}
 		found := &entry{where: where + ": " + key}
-		if file.entries[setting.Name] != nil {
+		if file[setting.Name] != nil {
 			return nil, fmt.Errorf("%s: %s is set twice", where, setting.Name)
 		}
 		if err := found.fill(setting, document[key]); err != nil {
 			return nil, fmt.Errorf("%s: %w", found.where, err)
 		}
-		file.entries[setting.Name] = found
+		file[setting.Name] = found
 	}
 	return file, nil
 }
@@ -102,7 +103,8 @@ func keyLines(data []byte) map[string]int {
 	var parser unstable.Parser
 	parser.Reset(data)
 	lines := map[string]int{}
-	line, counted, inTable := 1, 0, false
+	line, counted := 1, 0 // parser.Shape would count from the start for each key
+	inTable := false
 	for parser.NextExpression() {
 		expression := parser.Expression()
 		if expression.Kind != unstable.KeyValue {
@@ -113,7 +115,7 @@ func keyLines(data []byte) map[string]int {
 		parts := expression.Key()
 		parts.Next()
 		key := parts.Node()
-		line += strings.Count(string(data[counted:key.Raw.Offset]), "\n")
+		line += bytes.Count(data[counted:key.Raw.Offset], []byte("\n"))
 		counted = int(key.Raw.Offset)
 		if _, seen := lines[string(key.Data)]; !seen {
 			lines[string(key.Data)] = line
@@ -126,17 +128,15 @@ func settingForKey(key string) (*Setting, error) {
 	name := strings.ReplaceAll(strings.ToLower(key), "_", "-")
 	var valid []string
 	for _, setting := range new(Config).Settings() {
-		switch {
-		case setting.Name != name:
-			if setting.InFile() {
-				valid = append(valid, setting.Name)
-			}
-		case setting.Secret:
+		switch matches := setting.Name == name; {
+		case matches && setting.Secret:
 			return nil, fmt.Errorf("%s is a secret: set %s or %[2]s_FILE instead", key, setting.Variable())
-		case setting.Once:
+		case matches && setting.Once:
 			return nil, fmt.Errorf("%s is meant for one start: give --%s instead", key, name)
-		default:
+		case matches:
 			return &setting, nil
+		case setting.InFile():
+			valid = append(valid, setting.Name)
 		}
 	}
 	near, _ := Nearest(name, valid)
@@ -145,64 +145,68 @@ func settingForKey(key string) (*Setting, error) {
 
 // fill takes a decoded TOML value.
 func (e *entry) fill(setting *Setting, value any) error {
-	items, isArray := value.([]any)
-	if !isArray {
-		items = []any{value}
-	} else if !setting.list {
+	if _, isArray := value.([]any); isArray && !setting.list {
 		return errors.New("it takes one value, not a list")
 	}
-	for _, item := range items {
+	for _, item := range items(value) {
 		if table, ok := item.(map[string]any); ok && setting.Name == "sink" {
-			sink, err := newSinkTable(table)
-			if err != nil {
+			sink := sinkTable{}
+			if err := sink.add("", table); err != nil {
 				return err
 			}
+			if sink["url"] == "" {
+				return errors.New(`each [[sink]] needs a url, as in url = "file:events.jsonl"`)
+			}
 			e.sinks = append(e.sinks, sink)
-			continue
+		} else if isScalar(item) {
+			e.texts = append(e.texts, fmt.Sprint(item))
+		} else {
+			return errNotScalar
 		}
-		text, err := scalarText(item)
-		if err != nil {
-			return err
-		}
-		e.texts = append(e.texts, text)
 	}
 	return nil
 }
 
-func scalarText(value any) (string, error) {
+// items returns the elements of an array, or else the one value.
+func items(value any) []any {
+	if array, ok := value.([]any); ok {
+		return array
+	}
+	return []any{value}
+}
+
+var errNotScalar = errors.New(`it takes a string, a number or a boolean, as in key = "value"`)
+
+func isScalar(value any) bool {
 	switch value.(type) {
 	case string, bool, int64, float64:
-		return fmt.Sprint(value), nil
+		return true
 	}
-	return "", errors.New(`it takes a string, a number or a boolean, as in key = "value"`)
+	return false
 }
 
 // sinkTable is a [[sink]]: its url, its name and its options.
 type sinkTable map[string]string
 
-// newSinkTable joins lists with commas, and the keys of inner tables with a dot.
-func newSinkTable(table map[string]any) (sinkTable, error) {
-	sink := sinkTable{}
+// add takes a table's values. It joins lists with commas, and the keys of an inner table with a dot.
+func (t sinkTable) add(prefix string, table map[string]any) error {
 	for key, value := range table {
-		options := map[string]any{key: value}
-		if inner, ok := value.(map[string]any); ok {
-			clear(options)
-			for innerKey, innerValue := range inner {
-				options[key+"."+innerKey] = innerValue
+		if inner, ok := value.(map[string]any); ok && prefix == "" {
+			if err := t.add(key+".", inner); err != nil {
+				return err
 			}
+			continue
 		}
-		for name, option := range options {
-			var parts entry
-			if err := parts.fill(&Setting{parser: parser{list: true}}, option); err != nil {
-				return nil, fmt.Errorf("%s: %w", name, err)
+		var texts []string
+		for _, item := range items(value) {
+			if !isScalar(item) {
+				return fmt.Errorf("%s%s: %w", prefix, key, errNotScalar)
 			}
-			sink[name] = strings.Join(parts.texts, ",")
+			texts = append(texts, fmt.Sprint(item))
 		}
+		t[prefix+key] = strings.Join(texts, ",")
 	}
-	if sink["url"] == "" {
-		return nil, errors.New(`each [[sink]] needs a url, as in url = "file:events.jsonl"`)
-	}
-	return sink, nil
+	return nil
 }
 
 func (t sinkTable) spec() (sinks.Spec, error) {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
+
+	"github.com/pgwake/pgwake"
 )
 
 // flagValue keeps a flag's texts for Load, which knows the precedence.
@@ -57,29 +59,32 @@ type entry struct {
 
 // Load returns the settings from the parsed flags, the environment and file,
 // which may be nil.
-func Load(flags *pflag.FlagSet, file *File) (*Config, error) {
+func Load(flags *pflag.FlagSet, file File) (*Config, error) {
 	c := &Config{given: map[string][]string{}}
 	settings := c.Settings()
-	for i := range settings {
-		setting := &settings[i]
-		found, err := find(setting, flags, file)
-		if err != nil {
+	for _, setting := range settings {
+		found, err := find(&setting, flags, file)
+		switch {
+		case err != nil:
 			return nil, err
-		}
-		if found != nil {
+		case found != nil:
 			c.given[setting.Name] = found.texts
-		} else if found = (&entry{}); setting.Default != "" {
-			found.texts = []string{setting.Default}
+		case setting.Default != "":
+			found = &entry{texts: []string{setting.Default}}
+		default:
+			continue
 		}
-		if err := c.apply(setting, found); err != nil {
+		if err := c.apply(&setting, found); err != nil {
 			return nil, fmt.Errorf("%s: %w", found.where, err)
 		}
 	}
 	c.Warnings = misspeltVariables(settings)
-	return c, c.finish()
+	err := c.finish()
+	return c, err
 }
 
-func find(setting *Setting, flags *pflag.FlagSet, file *File) (*entry, error) {
+// find returns the entry of the first place that has the setting, or nil.
+func find(setting *Setting, flags *pflag.FlagSet, file File) (*entry, error) {
 	if flag := flags.Lookup(setting.Name); flag != nil && flag.Changed {
 		if value, ok := flag.Value.(*flagValue); ok {
 			return &entry{where: "--" + setting.Name, texts: value.texts}, nil
@@ -103,10 +108,10 @@ func find(setting *Setting, flags *pflag.FlagSet, file *File) (*entry, error) {
 		}
 		return &entry{where: variable + "_FILE", texts: []string{secret}}, nil
 	}
-	if file == nil || file.entries[setting.Name] == nil {
-		return nil, nil
+	if found := file[setting.Name]; found != nil {
+		return found.expanded()
 	}
-	return file.entries[setting.Name].expanded()
+	return nil, nil
 }
 
 func (c *Config) apply(setting *Setting, found *entry) error {
@@ -125,13 +130,18 @@ func (c *Config) apply(setting *Setting, found *entry) error {
 	return nil
 }
 
-// finish derives what depends on more than one setting.
+// finish checks and derives what no one parser can.
 func (c *Config) finish() error {
-	c.Format.Geo.EWKB = c.Geometry == "ewkb"
+	if c.Options.RetryFor == 0 {
+		c.Options.RetryFor = -1 // the library takes zero for its default
+	}
+	if c.Schedule == pgwake.Never {
+		c.Schedule = nil
+	}
 	if err := c.Format.Check(); err != nil {
 		return err
 	}
-	if c.State == "" {
+	if c.Options.StateDir == "" {
 		return errors.New("--state is empty: name a folder, or leave it out for ./pgwake-state")
 	}
 	if c.PasswordFile != "" {
@@ -139,7 +149,7 @@ func (c *Config) finish() error {
 		if err != nil {
 			return fmt.Errorf("--password-file: %w", err)
 		}
-		c.Source = withPassword(c.Source, password)
+		c.Options.Source = withPassword(c.Options.Source, password)
 	}
 	return nil
 }
@@ -156,7 +166,8 @@ func (c *Config) HasSource() bool {
 func misspeltVariables(settings []Setting) (warnings []string) {
 	known := []string{configVariable}
 	for _, setting := range settings {
-		if known = append(known, setting.Variable()); setting.Secret {
+		known = append(known, setting.Variable())
+		if setting.Secret {
 			known = append(known, setting.Variable()+"_FILE")
 		}
 	}

@@ -23,8 +23,9 @@ func withPassword(source, password string) string {
 	if !strings.HasPrefix(source, "postgres://") && !strings.HasPrefix(source, "postgresql://") {
 		return source + " password='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(password) + "'"
 	}
+	source = WithoutPasswords(source)
 	separator := "?"
-	if source = WithoutPasswords(source); strings.Contains(source, "?") {
+	if strings.Contains(source, "?") {
 		separator = "&"
 	}
 	return source + separator + "password=" + strings.ReplaceAll(url.QueryEscape(password), "+", "%20")

@@ -2,10 +2,8 @@ package config
 
 import (
 	"strings"
-	"time"
 
-	"github.com/pgwake/pgwake/catalog"
-	"github.com/pgwake/pgwake/cmd/pgwake/internal/schedule"
+	"github.com/pgwake/pgwake"
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/sinks/format"
@@ -13,34 +11,22 @@ import (
 
 // Config holds the value of every setting.
 type Config struct {
-	// Source includes the password from PasswordFile.
-	Source, PasswordFile string
-	State, Name          string
-	LogFormat, LogLevel  string
+	// Options holds the settings that the library takes as they are. Its Source
+	// includes the password from PasswordFile.
+	Options pgwake.Options
+	// Mode and Selection stand apart, as only some commands impose them on a stream.
+	Mode      event.Mode
+	Selection pgwake.Selection
 
-	Selection catalog.Selection
-	MaskKey   string
-
-	// Mode is empty unless the user gave one.
-	Mode   event.Mode
-	Plugin string
+	PasswordFile        string
+	LogFormat, LogLevel string
 
 	Sinks         []sinks.Spec
 	Format        format.Options
-	Geometry      string
 	WebhookSecret string
-	RetryFor      time.Duration
 
-	NoSnapshot               bool
-	Reconcile                *schedule.Schedule
-	Interval, ReconnectEvery time.Duration
-	OnGap, Slot              string
-	AcceptNewSource, Reset   bool
-	AcceptWider              bool
-	MaxWAL, MaxQueue, MaxLog int64
-	Retain                   *time.Duration
-
-	Schedule             *schedule.Schedule
+	// Schedule is nil for a continuous run.
+	Schedule             pgwake.Schedule
 	Listen               string
 	AllowHosts           []string
 	Tail                 bool
@@ -90,22 +76,19 @@ func (s *Setting) Variable() string {
 	return "PGWAKE_" + strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_"))
 }
 
-// Choices returns the values that the setting allows, if they are few.
-func (s *Setting) Choices() []string { return s.choices }
-
 // InFile reports whether pgwake.toml may hold the setting.
 func (s *Setting) InFile() bool { return !s.Secret && !s.Once }
 
 // Settings returns every setting, bound to its field of c.
 func (c *Config) Settings() []Setting {
 	return []Setting{
-		{Name: "source", Group: General, Arg: "URL", Example: "postgres://app@db.example.com/shop", parser: text(&c.Source),
+		{Name: "source", Group: General, Arg: "URL", Example: "postgres://app@db.example.com/shop", parser: text(&c.Options.Source),
 			Help: "the database, as a libpq URL or keyword string; PG* variables and .pgpass work"},
 		{Name: "password-file", Group: General, Arg: "PATH", Example: "/run/secrets/source-password", parser: text(&c.PasswordFile),
 			Help: "a file that holds the source's password"},
-		{Name: "state", Group: General, Arg: "DIR", Default: "./pgwake-state", parser: text(&c.State),
+		{Name: "state", Group: General, Arg: "DIR", Default: pgwake.DefaultStateDir, parser: text(&c.Options.StateDir),
 			Help: "the folder of the stream's log, row index and position"},
-		{Name: "name", Group: General, Arg: "NAME", Example: "default", parser: text(&c.Name),
+		{Name: "name", Group: General, Arg: "NAME", Example: pgwake.DefaultName, parser: text(&c.Options.Name),
 			Help: "tells apart several streams on one database"},
 		{Name: "log-format", Group: General, Arg: "FORMAT", Default: "text", parser: choice(&c.LogFormat, "text", "json"),
 			Help: "text or json"},
@@ -124,23 +107,23 @@ func (c *Config) Settings() []Setting {
 			Help: "replace a column's values with a fixed text"},
 		{Name: "hash", Group: Choosing, Arg: "TABLE.COLUMN", Example: "users.email", parser: names(&c.Selection.Hash),
 			Help: "replace a column's values with a hash keyed by PGWAKE_MASK_KEY"},
-		{Name: "mask-key", Group: Choosing, Arg: "KEY", Secret: true, parser: text(&c.MaskKey),
+		{Name: "mask-key", Group: Choosing, Arg: "KEY", Secret: true, parser: text(&c.Options.MaskKey),
 			Help: "the key for hashed columns"},
 		{Name: "filter", Group: Choosing, Arg: "TABLE:CONDITION", Example: "orders:status <> 'draft'", parser: texts(&c.Selection.Filters),
 			Help: "capture only the rows that meet an SQL condition"},
 		{Name: "before", Group: Choosing, parser: toggle(&c.Selection.Before),
 			Help: "give every update and delete the whole previous row"},
 
-		{Name: "mode", Group: Method, Arg: "MODE", Example: "auto", parser: choice(&c.Mode, Modes...),
+		{Name: "mode", Group: Method, Arg: "MODE", Example: "auto", parser: choice((*string)(&c.Mode), Modes...),
 			Help: "auto, logical, trigger or xmin; a new stream is auto, and another mode migrates it"},
-		{Name: "plugin", Group: Method, Arg: "NAME", Example: "pgoutput", parser: text(&c.Plugin),
+		{Name: "plugin", Group: Method, Arg: "NAME", Example: "pgoutput", parser: text(&c.Options.Plugin),
 			Help: "logical mode's output plugin, if not the one that detect picks"},
 
 		{Name: "sink", Group: Delivery, Arg: "[NAME=]URL", Example: "file:events.jsonl", parser: specs(&c.Sinks),
 			Help: "where events go: stdout (the default), file:PATH, tiles:PATH, postgres://, http(s)://, kafka://, nats://"},
 		{Name: "format", Group: Delivery, Arg: "FORMAT", Default: "native", parser: choice(&c.Format.Format, format.Names...),
 			Help: "the form of events: " + strings.Join(format.Names, ", ")},
-		{Name: "geometry", Group: Delivery, Arg: "FORM", Default: "geojson", parser: choice(&c.Geometry, "geojson", "ewkb"),
+		{Name: "geometry", Group: Delivery, Arg: "FORM", Default: "geojson", parser: either(&c.Format.Geo.EWKB, "geojson", "ewkb"),
 			Help: "geojson or ewkb"},
 		{Name: "srid", Group: Delivery, Arg: "SRID", Example: "4326", parser: srid(&c.Format.Geo.SRID),
 			Help: "transform every geometry to this SRID"},
@@ -150,34 +133,34 @@ func (c *Config) Settings() []Setting {
 			Help: "the margin around each tile, as a fraction of its width"},
 		{Name: "webhook-secret", Group: Delivery, Arg: "SECRET", Secret: true, parser: text(&c.WebhookSecret),
 			Help: "signs webhook requests as Standard Webhooks"},
-		{Name: "retry-for", Group: Delivery, Arg: "DURATION", Default: "1m", parser: duration(&c.RetryFor),
+		{Name: "retry-for", Group: Delivery, Arg: "DURATION", Default: brief(pgwake.DefaultRetryFor), parser: duration(&c.Options.RetryFor),
 			Help: "how long a sync keeps trying a failing sink"},
 
-		{Name: "no-snapshot", Group: Capture, parser: toggle(&c.NoSnapshot),
+		{Name: "no-snapshot", Group: Capture, parser: toggle(&c.Options.NoSnapshot),
 			Help: "index the existing rows without emitting them"},
-		{Name: "interval", Group: Capture, Arg: "DURATION", Default: "1s", parser: positiveDuration(&c.Interval),
+		{Name: "interval", Group: Capture, Arg: "DURATION", Default: brief(pgwake.DefaultInterval), parser: positiveDuration(&c.Options.Interval),
 			Help: "the pause between polls, stretched so that scans take at most a fifth of the time"},
-		{Name: "reconcile", Group: Capture, Arg: "CRON", Default: "@daily", parser: cron(&c.Reconcile),
+		{Name: "reconcile", Group: Capture, Arg: "CRON", Default: "@daily", parser: cron(&c.Options.Reconcile),
 			Help: "when to compare every table in full, or never"},
-		{Name: "on-gap", Group: Capture, Arg: "ACTION", Default: "heal", parser: choice(&c.OnGap, "heal", "fail"),
+		{Name: "on-gap", Group: Capture, Arg: "ACTION", Default: "heal", parser: either(&c.Options.FailOnGap, "heal", "fail"),
 			Help: "after a lost slot, trigger or history: heal by sending differences, or fail"},
-		{Name: "slot", Group: Capture, Arg: "KIND", Default: "permanent", parser: choice(&c.Slot, "permanent", "temporary"),
+		{Name: "slot", Group: Capture, Arg: "KIND", Default: "permanent", parser: either(&c.Options.TemporarySlot, "permanent", "temporary"),
 			Help: "permanent, or temporary: no slot is left behind, and each start heals"},
-		{Name: "reconnect-every", Group: Capture, Arg: "DURATION", Example: "6h", parser: duration(&c.ReconnectEvery),
+		{Name: "reconnect-every", Group: Capture, Arg: "DURATION", Example: "6h", parser: duration(&c.Options.ReconnectEvery),
 			Help: "renew the connection to the source this often"},
-		{Name: "max-wal", Group: Capture, Arg: "SIZE", Example: "4GiB", parser: size(&c.MaxWAL),
+		{Name: "max-wal", Group: Capture, Arg: "SIZE", Example: "4GiB", parser: size(&c.Options.MaxWAL),
 			Help: "give up the slot when it retains more WAL (4GiB for a new stream)"},
-		{Name: "max-queue", Group: Capture, Arg: "SIZE", Example: "1GiB", parser: size(&c.MaxQueue),
+		{Name: "max-queue", Group: Capture, Arg: "SIZE", Example: "1GiB", parser: size(&c.Options.MaxQueue),
 			Help: "stop filling the trigger queue at this size (1GiB for a new stream)"},
-		{Name: "max-log", Group: Capture, Arg: "SIZE", Example: "4GiB", parser: size(&c.MaxLog),
+		{Name: "max-log", Group: Capture, Arg: "SIZE", Example: "4GiB", parser: size(&c.Options.MaxLog),
 			Help: "the ceiling of the local event log (4GiB for a new stream)"},
-		{Name: "retain", Group: Capture, Arg: "DURATION", Example: "24h", parser: optionalDuration(&c.Retain),
+		{Name: "retain", Group: Capture, Arg: "DURATION", Example: "24h", parser: optionalDuration(&c.Options.Retain),
 			Help: "how long delivered events stay for replay (24h for a new stream)"},
-		{Name: "accept-new-source", Group: Capture, Once: true, parser: toggle(&c.AcceptNewSource),
+		{Name: "accept-new-source", Group: Capture, Once: true, parser: toggle(&c.Options.AcceptNewSource),
 			Help: "go on although the source is now another database, as after an upgrade"},
-		{Name: "accept-wider", Group: Capture, Once: true, FlagOnly: true, parser: toggle(&c.AcceptWider),
+		{Name: "accept-wider", Group: Capture, Once: true, FlagOnly: true, parser: toggle(&c.Options.AcceptWider),
 			Help: "go on although this start sends tables, columns or rows that the last one withheld"},
-		{Name: "reset", Group: Capture, Once: true, parser: toggle(&c.Reset),
+		{Name: "reset", Group: Capture, Once: true, parser: toggle(&c.Options.Reset),
 			Help: "let a new state folder take over this name's slot or queue"},
 		{Name: "metrics-file", Group: Capture, Arg: "PATH", Example: "/var/lib/node_exporter/pgwake.prom", parser: text(&c.MetricsFile),
 			Help: "write Prometheus metrics here after each sync or scheduled run"},
@@ -198,4 +181,4 @@ func (c *Config) Settings() []Setting {
 }
 
 // Modes are the values of --mode and of migrate's --to.
-var Modes = []event.Mode{"auto", event.Logical, event.Trigger, event.Xmin}
+var Modes = []string{"auto", "logical", "trigger", "xmin"}

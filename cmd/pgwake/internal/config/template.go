@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,16 +41,18 @@ func (c *Config) Template(notes []string) (text string, stripped bool, err error
 			group = setting.Group
 			fmt.Fprintf(&out, "\n## %s\n", groupTitles[group])
 		}
-		texts, prefix := slices.Clone(c.given[setting.Name]), ""
+		texts := slices.Clone(c.given[setting.Name])
 		for i, given := range texts {
 			if setting.Name == "source" || setting.Name == "sink" {
 				texts[i] = strings.TrimSpace(WithoutPasswords(given))
 				stripped = stripped || texts[i] != strings.TrimSpace(given)
 			}
-			texts[i] = reference.ReplaceAllString(texts[i], "$$$0")
+			texts[i] = reference.ReplaceAllString(texts[i], "$$$0") // $${NAME} is read back as it is
 		}
+		prefix := ""
 		if len(texts) == 0 {
-			texts, prefix = []string{setting.Default + setting.Example}, "# "
+			prefix = "# "
+			texts = []string{cmp.Or(setting.Default, setting.Example)}
 		}
 		line, err := setting.line(texts)
 		if err != nil {

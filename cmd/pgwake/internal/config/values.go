@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pgwake/pgwake"
 	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/schedule"
 	"github.com/pgwake/pgwake/parse"
@@ -20,8 +22,8 @@ import (
 type parser struct {
 	set  func(string) error
 	list bool
-	// choices are offered by shell completion.
-	choices []string
+	// Choices are the values that the setting allows, if they are few.
+	Choices []string
 }
 
 func scalar[T any](field *T, read func(string) (T, error)) parser {
@@ -45,20 +47,7 @@ func texts(field *[]string) parser {
 // nameItem is a run of text up to a comma that is outside double quotes.
 var nameItem = regexp.MustCompile(`(?:"[^"]*"?|[^,"])+`)
 
-// patterns is names, each of which must be a table pattern.
-func patterns(field *[]string) parser {
-	return parser{list: true, set: func(value string) error {
-		count := len(*field)
-		err := names(field).set(value)
-		for _, pattern := range (*field)[count:] {
-			if err == nil {
-				_, err = catalog.ParsePattern(pattern)
-			}
-		}
-		return err
-	}}
-}
-
+// names reads a list that commas divide.
 func names(field *[]string) parser {
 	return parser{list: true, set: func(value string) error {
 		count := len(*field)
@@ -75,6 +64,18 @@ func names(field *[]string) parser {
 	}}
 }
 
+// patterns is names, each of which must be a table pattern.
+func patterns(field *[]string) parser {
+	return parser{list: true, set: func(value string) error {
+		err := names(field).set(value)
+		for _, pattern := range *field {
+			_, invalid := catalog.ParsePattern(pattern)
+			err = cmp.Or(err, invalid)
+		}
+		return err
+	}}
+}
+
 func specs(field *[]sinks.Spec) parser {
 	return parser{list: true, set: func(value string) error {
 		spec, err := sinks.ParseSpec(strings.TrimSpace(value))
@@ -84,27 +85,28 @@ func specs(field *[]sinks.Spec) parser {
 }
 
 // Choose returns the allowed value that text names, in any case.
-func Choose[T ~string](text string, allowed []T) (T, error) {
+func Choose(text string, allowed []string) (string, error) {
 	for _, value := range allowed {
-		if strings.EqualFold(text, string(value)) {
+		if strings.EqualFold(text, value) {
 			return value, nil
 		}
 	}
-	return "", fmt.Errorf("%q is not one of %s", text, strings.Join(Words(allowed), ", "))
+	return "", fmt.Errorf("%q is not one of %s", text, strings.Join(allowed, ", "))
 }
 
-// Words returns values as plain strings.
-func Words[T ~string](values []T) (words []string) {
-	for _, value := range values {
-		words = append(words, string(value))
-	}
-	return words
-}
-
-func choice[T ~string](field *T, allowed ...T) parser {
-	p := scalar(field, func(value string) (T, error) { return Choose(value, allowed) })
-	p.choices = Words(allowed)
+func choice(field *string, allowed ...string) parser {
+	p := scalar(field, func(value string) (string, error) { return Choose(value, allowed) })
+	p.Choices = allowed
 	return p
+}
+
+// either reads one of two words as a switch.
+func either(field *bool, off, on string) parser {
+	return parser{Choices: []string{off, on}, set: func(value string) error {
+		word, err := Choose(strings.TrimSpace(value), []string{off, on})
+		*field = word == on
+		return err
+	}}
 }
 
 // quoting makes a parse error show the text, which in a flag is no secret.
@@ -120,10 +122,10 @@ func quoting[T any](read func(string) (T, error)) func(string) (T, error) {
 
 func toggle(field *bool) parser { return scalar(field, quoting(parse.Bool)) }
 
-// ParseDuration reads a duration as a flag does.
-func ParseDuration(text string) (time.Duration, error) { return quoting(parse.Duration)(text) }
+func duration(field *time.Duration) parser { return scalar(field, quoting(parse.Duration)) }
 
-func duration(field *time.Duration) parser { return scalar(field, ParseDuration) }
+// brief spells a minute as 1m, not 1m0s.
+func brief(span time.Duration) string { return strings.Replace(span.String(), "m0s", "m", 1) }
 
 func positiveDuration(field *time.Duration) parser {
 	return scalar(field, quoting(parse.PositiveDuration))
@@ -131,7 +133,7 @@ func positiveDuration(field *time.Duration) parser {
 
 func optionalDuration(field **time.Duration) parser {
 	return scalar(field, func(value string) (*time.Duration, error) {
-		span, err := ParseDuration(value)
+		span, err := quoting(parse.Duration)(value)
 		return &span, err
 	})
 }
@@ -152,10 +154,10 @@ func fraction(field *float64) parser {
 	return scalar(field, quoting(func(text string) (float64, error) { return parse.Float(text, 0, 1) }))
 }
 
-func cron(field **schedule.Schedule) parser {
-	return scalar(field, func(value string) (*schedule.Schedule, error) {
+func cron(field *pgwake.Schedule) parser {
+	return scalar(field, func(value string) (pgwake.Schedule, error) {
 		if strings.EqualFold(value, "never") {
-			return nil, nil
+			return pgwake.Never, nil
 		}
 		return schedule.Parse(value)
 	})
@@ -185,9 +187,6 @@ func address(field *string) parser {
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 			return "", fmt.Errorf("%q is not a port or HOST:PORT, such as 9187 or 0.0.0.0:9187", value)
 		}
-		if host == "" {
-			host = "127.0.0.1"
-		}
-		return net.JoinHostPort(host, port), nil
+		return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), nil
 	})
 }

@@ -16,9 +16,9 @@ import (
 // The tests of cmd/pgwake run each command against a real stream, running and
 // stopped. These cover the ways in which a request can end.
 
-// replaying serves do as the replay method, in a folder too deep for a socket's
-// address, and returns a client of it.
-func replaying(t *testing.T, do func(context.Context, Replay, io.Writer) error) *client {
+// serving serves do as the replay method, in a folder too deep for a socket's
+// address, and returns the folder.
+func serving(t *testing.T, do func(context.Context, io.Writer) error) string {
 	dir := filepath.Join(t.TempDir(), strings.Repeat("deep/", 40))
 	require.NoError(t, os.MkdirAll(dir, 0o700))
 	listener, err := listenSocket(dir)
@@ -28,50 +28,51 @@ func replaying(t *testing.T, do func(context.Context, Replay, io.Writer) error) 
 	require.Equal(t, os.ModeSocket|0o600, info.Mode())
 
 	mux := http.NewServeMux()
-	handle(mux, "replay", do)
+	run := func(ctx context.Context, _ *Owner, _ ReplayArgs, out io.Writer) error { return do(ctx, out) }
+	Method[ReplayArgs]{Replay.name, run}.route(mux, nil)
 	server := &http.Server{Handler: mux}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { require.NoError(t, server.Close()) })
-	return newClient(dir)
+	return dir
 }
 
 func TestFailureAfterOutputIsReported(t *testing.T) {
 	events := strings.Repeat("{}\n", 100_000)
 	for message, want := range map[string]string{"no table \"é\"\nhere": "no table \"é\"\nhere", strings.Repeat("<", 9000): "<<<…"} {
-		c := replaying(t, func(_ context.Context, _ Replay, out io.Writer) error {
+		dir := serving(t, func(_ context.Context, out io.Writer) error {
 			_, err := io.WriteString(out, events)
 			return errors.Join(err, errors.New(message))
 		})
 		var printed strings.Builder
-		require.ErrorContains(t, c.Replay(t.Context(), Replay{}, &printed), want)
+		require.ErrorContains(t, Replay.send(t.Context(), dir, ReplayArgs{}, &printed), want)
 		require.Equal(t, events, printed.String())
 	}
 }
 
 func TestDeathPartWayIsNotSuccess(t *testing.T) {
 	for _, size := range []int{0, 100_000} {
-		c := replaying(t, func(_ context.Context, _ Replay, out io.Writer) error {
+		dir := serving(t, func(_ context.Context, out io.Writer) error {
 			_, _ = out.Write(make([]byte, size))
 			panic(http.ErrAbortHandler)
 		})
-		require.ErrorIs(t, c.Replay(t.Context(), Replay{}, io.Discard), errStopped)
+		require.ErrorIs(t, Replay.send(t.Context(), dir, ReplayArgs{}, io.Discard), errStopped)
 	}
 }
 
 func TestInterruptReachesTheStream(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	cancelled := make(chan struct{})
-	c := replaying(t, func(request context.Context, _ Replay, _ io.Writer) error {
+	dir := serving(t, func(request context.Context, _ io.Writer) error {
 		interrupt()
 		<-request.Done()
 		close(cancelled)
 		return request.Err()
 	})
-	require.ErrorIs(t, c.Replay(ctx, Replay{}, io.Discard), context.Canceled)
+	require.ErrorIs(t, Replay.send(ctx, dir, ReplayArgs{}, io.Discard), context.Canceled)
 	<-cancelled
 }
 
 func TestUnknownMethodBlamesTheVersion(t *testing.T) {
-	c := replaying(t, nil)
-	require.ErrorContains(t, c.Forget(t.Context(), "a"), "restart it with this version")
+	dir := serving(t, nil)
+	require.ErrorContains(t, Forget.send(t.Context(), dir, "a", io.Discard), "restart it with this version")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/robfig/cron/v3"
 )
 
+// everyHour is robfig/cron's bit set of all 24 hours.
 const everyHour = 1<<24 - 1
 
 // Schedule is a parsed cron expression.
@@ -81,10 +82,10 @@ func sundayAsZero(field string) string {
 		if !ranged {
 			high = low
 		}
-		step, stepErr := strconv.Atoi(stepText)
 		if !stepped {
-			step, stepErr = 1, nil
+			stepText = "1"
 		}
+		step, stepErr := strconv.Atoi(stepText)
 		first, err := strconv.Atoi(low)
 		if high != "7" || err != nil || first > 7 || stepErr != nil || step < 1 {
 			continue
@@ -105,7 +106,8 @@ func (s *Schedule) Next(t time.Time) time.Time {
 	}
 	reading := t.UTC().Add(offsetAt(t, s.wall))
 	for {
-		if reading = s.cron.Next(reading); reading.IsZero() {
+		reading = s.cron.Next(reading)
+		if reading.IsZero() {
 			return reading
 		}
 		if due := firstShowing(reading, s.wall); due.After(t) {

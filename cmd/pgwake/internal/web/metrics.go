@@ -24,9 +24,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	outcome := c.monitor.outcome
 	c.monitor.mu.Unlock()
 	if outcome != nil {
-		s.gauge("sync_success", "Whether the latest sync or scheduled run succeeded.", truth(!outcome.Failed))
+		s.gauge("sync_success", "Whether the latest sync or scheduled run succeeded.", oneIf(!outcome.Failed))
 		s.gauge("sync_duration_seconds", "How long the latest sync or scheduled run took.", outcome.Took.Seconds())
-		s.moment("sync_timestamp_seconds", "When the latest sync or scheduled run ended.", outcome.At)
+		s.timestamp("sync_timestamp_seconds", "When the latest sync or scheduled run ended.", outcome.At)
 	}
 	// Without an id the state folder could not be opened, and nothing else is known.
 	if report.ID == "" {
@@ -63,13 +63,13 @@ func (s scrape) counter(name, help string, value float64, labels ...string) {
 	s.send(prometheus.CounterValue, name, help, value, labels)
 }
 
-func (s scrape) moment(name, help string, t time.Time) {
+func (s scrape) timestamp(name, help string, t time.Time) {
 	if !t.IsZero() {
 		s.gauge(name, help, float64(t.UnixMilli())/1000)
 	}
 }
 
-func truth(b bool) float64 {
+func oneIf(b bool) float64 {
 	if b {
 		return 1
 	}
@@ -77,9 +77,9 @@ func truth(b bool) float64 {
 }
 
 func (s scrape) stream(r *status.Report) {
-	s.gauge("ready", "Whether events are flowing, as /readyz says.", truth(len(r.Unready()) == 0))
+	s.gauge("ready", "Whether events are flowing, as /readyz says.", oneIf(len(r.Unready()) == 0))
 	for _, mode := range []event.Mode{event.Logical, event.Trigger, event.Xmin} {
-		s.gauge("mode", "1 for the stream's mode.", truth(r.Mode == mode), "mode", string(mode))
+		s.gauge("mode", "1 for the stream's mode.", oneIf(r.Mode == mode), "mode", string(mode))
 	}
 	for op := event.Snapshot; op <= event.Schema; op++ {
 		s.counter("events_total", "Events that this process has captured.", float64(r.Events[op.String()]), "op", op.String())
@@ -91,12 +91,12 @@ func (s scrape) stream(r *status.Report) {
 	s.counter("gaps_total", "Gaps recorded over the stream's life.", float64(r.GapCount))
 	s.gauge("log_bytes", "Size of the local event log.", float64(r.LogBytes))
 	s.gauge("log_limit_bytes", "The value of --max-log.", float64(r.Limits.Log))
-	s.moment("next_run_timestamp_seconds", "When the next scheduled run is due.", r.NextRun)
-	s.moment("reconciled_timestamp_seconds", "When every table was last compared in full.", r.ReconciledAt)
+	s.timestamp("next_run_timestamp_seconds", "When the next scheduled run is due.", r.NextRun)
+	s.timestamp("reconciled_timestamp_seconds", "When every table was last compared in full.", r.ReconciledAt)
 }
 
 func (s scrape) tables(r *status.Report) {
-	methods := map[string]int{"copying": 0, "polled": 0}
+	methods := map[string]int{status.Copying: 0, status.Polled: 0}
 	var rows, left int64
 	for _, table := range r.Tables {
 		methods[table.Method]++
@@ -112,7 +112,7 @@ func (s scrape) tables(r *status.Report) {
 
 func (s scrape) sinks(r *status.Report) {
 	for _, sink := range r.Sinks {
-		s.gauge("sink_up", "0 while the sink is being retried or has stopped.", truth(sink.State != "retrying" && sink.State != "stopped"), "sink", sink.ID)
+		s.gauge("sink_up", "0 while the sink is being retried or has stopped.", oneIf(sink.State != status.Retrying && sink.State != status.Stopped), "sink", sink.ID)
 		s.gauge("sink_lag_events", "Events in the log that the sink has yet to hold.", float64(sink.LagEvents), "sink", sink.ID)
 		s.gauge("sink_lag_seconds", "Age of the oldest event that the sink has yet to hold.", sink.Behind(r.At).Seconds(), "sink", sink.ID)
 	}
@@ -121,7 +121,7 @@ func (s scrape) sinks(r *status.Report) {
 func (s scrape) hazards(r *status.Report) {
 	levels := map[status.Kind]float64{}
 	for _, hazard := range r.Hazards {
-		levels[hazard.Kind] = max(levels[hazard.Kind], 1+truth(hazard.Severity == status.Critical))
+		levels[hazard.Kind] = max(levels[hazard.Kind], 1+oneIf(hazard.Severity == status.Critical))
 	}
 	for _, kind := range status.Kinds {
 		s.gauge("hazard", "0 if absent, 1 for a warning, 2 if critical; `pgwake status` gives the fix.", levels[kind], "kind", string(kind))

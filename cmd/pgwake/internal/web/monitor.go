@@ -2,16 +2,15 @@ package web
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/pgwake/pgwake/detect"
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/status"
 )
 
 const (
-	sampleEvery   = time.Second
 	keptSamples   = 300
 	probeEvery    = 15 * time.Second
 	explainEvery  = 10 * time.Minute
@@ -23,21 +22,9 @@ type Subject struct {
 	State   func() status.Stream
 	Connect status.Connector
 	// Explain says which modes the source allows. It may be nil.
-	Explain func(context.Context) ([]ModeVerdict, error)
+	Explain func(context.Context) (*detect.Report, error)
 	// Interval is the stream's pause between polls.
 	Interval time.Duration
-}
-
-// ModeVerdict says whether a mode is possible: it is if nothing blocks it.
-type ModeVerdict struct {
-	Mode     event.Mode `json:"mode"`
-	Blockers []Blocker  `json:"blockers"`
-}
-
-// Blocker is one reason that a mode is not possible.
-type Blocker struct {
-	Why string `json:"why"`
-	Fix string `json:"fix"`
 }
 
 // Outcome is how a sync or a scheduled run ended.
@@ -54,7 +41,8 @@ type sample struct {
 	Lag    *float64  `json:"lag"`
 }
 
-// footprint is what a probe's findings are about. Once it changes they are void.
+// footprint is what a probe's findings are about. After a migration or a healed gap
+// the old findings would report the new slot or queue as missing.
 type footprint struct {
 	mode event.Mode
 	slot string
@@ -72,7 +60,7 @@ type Monitor struct {
 	mu          sync.Mutex
 	probe       *status.Probe
 	probed      footprint
-	modes       []ModeVerdict
+	modes       []detect.ModeReport
 	explainedAt time.Time
 	history     []sample
 	outcome     *Outcome
@@ -96,40 +84,26 @@ func (m *Monitor) probeOf(state *status.Stream) *status.Probe {
 	return m.probe
 }
 
-// Sample feeds the page's charts until ctx ends. It never touches the source.
-func (m *Monitor) Sample(ctx context.Context) {
-	everySample(ctx, func() {
-		report := m.Report()
-		point := sample{At: report.At, Lag: report.LagSeconds}
-		for _, count := range report.Events {
-			point.Events += count
-		}
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.history = append(slices.Delete(m.history, 0, max(len(m.history)+1-keptSamples, 0)), point)
-	})
+// Sample adds a point to the page's charts. It never touches the source.
+func (m *Monitor) Sample() {
+	report := m.Report()
+	point := sample{At: report.At, Lag: report.LagSeconds}
+	for _, count := range report.Events {
+		point.Events += count
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.history = append(m.history, point)
+	if len(m.history) > keptSamples {
+		m.history = m.history[1:]
+	}
 }
 
-// KeepProbing keeps the findings fresh until ctx ends.
-func (m *Monitor) KeepProbing(ctx context.Context) {
-	everySample(ctx, func() {
-		state := m.subject.State()
-		if probe := m.probeOf(&state); state.Mode != "" && (probe == nil || time.Since(probe.At) >= probeEvery) {
-			m.Probe(ctx)
-		}
-	})
-}
-
-func everySample(ctx context.Context, do func()) {
-	ticker := time.NewTicker(sampleEvery)
-	defer ticker.Stop()
-	for {
-		do()
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+// ProbeIfStale asks the source if the latest findings are old, or no longer apply.
+func (m *Monitor) ProbeIfStale(ctx context.Context) {
+	state := m.subject.State()
+	if probe := m.probeOf(&state); state.Mode != "" && (probe == nil || time.Since(probe.At) >= probeEvery) {
+		m.Probe(ctx)
 	}
 }
 
@@ -139,19 +113,30 @@ func (m *Monitor) Probe(ctx context.Context) {
 	probe := status.Ask(ctx, m.subject.Connect, &state)
 	m.mu.Lock()
 	stale := m.probed.mode != state.Mode || time.Since(m.explainedAt) >= explainEvery
-	m.probe, m.probed = probe, footprintOf(&state)
+	m.probe = probe
+	m.probed = footprintOf(&state)
 	m.mu.Unlock()
-	if !stale || probe.Error != "" || m.subject.Explain == nil {
-		return
+	if stale && probe.Error == "" && m.subject.Explain != nil {
+		m.explain(ctx)
 	}
+}
 
+func (m *Monitor) explain(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, explainWithin)
 	defer cancel()
-	modes, err := m.subject.Explain(ctx)
+	report, err := m.subject.Explain(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.explainedAt = time.Now(); err == nil {
-		m.modes = modes
+	m.explainedAt = time.Now()
+	if err != nil {
+		return
+	}
+	m.modes = report.Modes
+	// The page is fetched every second and shows only Fix, while SQL may list every table.
+	for _, mode := range m.modes {
+		for i := range mode.Blockers {
+			mode.Blockers[i].SQL = nil
+		}
 	}
 }
 

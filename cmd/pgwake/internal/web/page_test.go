@@ -9,6 +9,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pgwake/pgwake/detect"
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/status"
 )
@@ -37,7 +38,9 @@ func TestPageInChromium(t *testing.T) {
 		holds(fmt.Sprintf("document.querySelector(%q).innerText.includes(%q)", selector, text))
 	}
 
+	r.monitor.Sample()
 	shows("#health", "Healthy")
+	r.monitor.Sample()
 	shows("#source", "db:5432/shop")
 	shows("#tables", "1,234")
 	shows("#sinks", "up to date")
@@ -49,8 +52,9 @@ func TestPageInChromium(t *testing.T) {
 		s.Gaps = []status.Gap{{Cause: markup, From: time.Now()}}
 	})
 	r.found(&status.Probe{Slot: &status.Slot{}, LagBytes: new(int64(2048))},
-		ModeVerdict{Mode: event.Logical}, ModeVerdict{Mode: event.Trigger, Blockers: []Blocker{{Why: markup, Fix: "GRANT TRIGGER"}}})
+		detect.ModeReport{Mode: event.Logical}, detect.ModeReport{Mode: event.Trigger, Blockers: []detect.Blocker{{Why: markup, Fix: "GRANT TRIGGER"}}})
 	shows("#health", "Critical")
+	r.monitor.Sample()
 	for _, selector := range []string{"#hazards", "#tables", "#sinks", "#gaps", "#modes"} {
 		shows(selector, markup)
 	}

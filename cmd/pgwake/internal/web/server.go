@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/pgwake/pgwake/detect"
 	"github.com/pgwake/pgwake/status"
 )
 
@@ -84,7 +85,8 @@ func (s *Server) Serve(ctx context.Context, monitor *Monitor, feed Feed) error {
 		IdleTimeout:       2 * time.Minute,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = server.Close() })
+	defer stop()
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
@@ -117,7 +119,7 @@ func (s *Server) routes(monitor *Monitor, feed Feed) http.Handler {
 		fmt.Fprintln(w, s.options.Reword(string(document)))
 	})
 	if s.options.Tail {
-		mux.Handle("GET /tail", newTail(feed, s.options.Token))
+		mux.Handle("GET /tail", &tail{feed: feed, token: s.options.Token, viewers: make(chan struct{}, maxViewers)})
 	}
 	return mux
 }
@@ -125,9 +127,9 @@ func (s *Server) routes(monitor *Monitor, feed Feed) http.Handler {
 // view is all that the page shows, but for the tail.
 type view struct {
 	*status.Report
-	Modes   []ModeVerdict `json:"modes"`
-	History []sample      `json:"history"`
-	Tail    bool          `json:"tail"`
+	Modes   []detect.ModeReport `json:"modes"`
+	History []sample            `json:"history"`
+	Tail    bool                `json:"tail"`
 }
 
 func (s *Server) view(m *Monitor) view {

@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/pgwake/pgwake/detect"
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/status"
 )
@@ -69,7 +70,6 @@ func newRig(t *testing.T, options Options) *rig {
 	ctx, cancel := context.WithCancel(t.Context())
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(ctx, r.monitor, r.feed) }()
-	go r.monitor.Sample(ctx)
 	r.stop = cancel
 	t.Cleanup(func() { require.NoError(t, <-served) })
 	return r
@@ -95,7 +95,7 @@ func (r *rig) change(do func(*status.Stream)) {
 }
 
 // found plants what a probe would have found.
-func (r *rig) found(probe *status.Probe, modes ...ModeVerdict) {
+func (r *rig) found(probe *status.Probe, modes ...detect.ModeReport) {
 	state := r.monitor.subject.State()
 	r.monitor.mu.Lock()
 	defer r.monitor.mu.Unlock()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/subtle"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 	"github.com/pgwake/pgwake/event"
 )
 
-// The tail is for eyes, so it shows a sample and must cost capture next to nothing.
+// People read the tail, so a sample will do, and it must cost capture next to nothing.
 const (
 	maxViewers      = 8
 	eventsPerSecond = 20
@@ -27,13 +26,10 @@ type Feed func(ctx context.Context, show func(*event.Batch) error) error
 // tail streams new events as JSON lines. A line {"skipped":N} stands for events
 // that came too fast or were too large.
 type tail struct {
-	feed    Feed
-	token   string
+	feed  Feed
+	token string
+	// viewers is a semaphore.
 	viewers chan struct{}
-}
-
-func newTail(feed Feed, token string) *tail {
-	return &tail{feed, token, make(chan struct{}, maxViewers)}
 }
 
 func (t *tail) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -54,41 +50,35 @@ func (t *tail) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if response.Flush() != nil {
 		return
 	}
-	viewer := viewer{limiter: rate.NewLimiter(eventsPerSecond, eventsPerSecond)}
+	limiter := rate.NewLimiter(eventsPerSecond, eventsPerSecond)
+	var renderer event.Renderer
 	// However the feed ends, the page asks again.
 	_ = t.feed(r.Context(), func(batch *event.Batch) error {
 		if err := response.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
 			return err
 		}
-		if err := viewer.show(w, batch); err != nil {
+		if _, err := w.Write(renderSample(batch, limiter, &renderer)); err != nil {
 			return err
 		}
 		return response.Flush()
 	})
 }
 
-type viewer struct {
-	limiter  *rate.Limiter
-	renderer event.Renderer
-}
-
-// show writes as many of the batch's last events as the rate allows.
-func (v *viewer) show(w io.Writer, batch *event.Batch) error {
-	shown := min(int(v.limiter.Tokens()), len(batch.Records))
-	v.limiter.AllowN(time.Now(), shown)
+// renderSample returns as many of the batch's last events as the limiter allows.
+func renderSample(batch *event.Batch, limiter *rate.Limiter, renderer *event.Renderer) (lines []byte) {
+	shown := min(int(limiter.Tokens()), len(batch.Records))
+	limiter.AllowN(time.Now(), shown)
 	skipped := len(batch.Records) - shown
-	var lines []byte
 	for i := len(batch.Records) - shown; i < len(batch.Records); i++ {
 		record := &batch.Records[i]
 		if len(record.Before)+len(record.After) > maxShownBytes {
 			skipped++
 			continue
 		}
-		lines = append(v.renderer.AppendEvent(lines, batch.Stream, record), '\n')
+		lines = append(renderer.AppendEvent(lines, batch.Stream, record), '\n')
 	}
 	if skipped > 0 {
 		lines = fmt.Appendf(lines, "{\"skipped\":%d}\n", skipped)
 	}
-	_, err := w.Write(lines)
-	return err
+	return lines
 }
