@@ -31,7 +31,7 @@ type Client struct {
 // Name returns a reference system's name, such as "ESRI:54009". known is false
 // if spatial_ref_sys lacks it.
 func (c *Client) Name(ctx context.Context, srid int32) (name string, known bool, err error) {
-	if name, known = c.names[srid]; known {
+	if name, known := c.names[srid]; known {
 		return name, true, nil
 	}
 	if err := c.open(ctx); err != nil || c.schema == "" {
@@ -58,11 +58,12 @@ func (c *Client) Transform(ctx context.Context, geometries [][]byte, srid int32)
 	return results, c.transform(ctx, results, geometries, srid)
 }
 
-// transformSQL leaves out unknown SRIDs, which would each cost a failed statement.
+// transformSQL gives NULL for unknown SRIDs, which would each cost a failed statement.
 const transformSQL = `SELECT CASE WHEN %[1]s.st_srid(g) IN (SELECT srid FROM %[1]s.spatial_ref_sys WHERE srid = %[1]s.st_srid(g))
 	THEN %[1]s.st_transform(g, %[2]d) END
 FROM (SELECT t::%[1]s.geometry AS g, n FROM unnest(string_to_array($1, ',')) WITH ORDINALITY u(t, n) OFFSET 0) s ORDER BY n`
 
+// transform fills results. It halves a list that is too large, or that PostGIS rejects.
 func (c *Client) transform(ctx context.Context, results, geometries [][]byte, srid int32) error {
 	size := 0
 	for _, geometry := range geometries {

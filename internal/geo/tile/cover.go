@@ -18,9 +18,10 @@ type scanner struct {
 	zoom, side int
 	// margin is how near to a tile an edge must come, in tiles.
 	margin float64
-	// found has the tiles of this zoom, and last the one that was marked latest.
-	found map[maptile.Tile]struct{}
-	last  maptile.Tile
+	// cells are the tiles found at this zoom, and found the same as a set.
+	// Most shapes have one tile at most zooms, so the first is left out of the set.
+	cells []cell
+	found map[cell]struct{}
 	// budget is the work left at this zoom. Without one, a scribble that passes
 	// over the same tiles again and again would cost its edges times the limit.
 	budget int
@@ -29,6 +30,10 @@ type scanner struct {
 	drawn     []geo.Vertex
 	crossings []crossing
 }
+
+// cell is a tile of one zoom: x in the upper half, y in the lower. It hashes and
+// sorts faster than a maptile.Tile, which BenchmarkFinder shows.
+type cell uint64
 
 // crossing is where a ring crosses the middle of a row of tiles.
 type crossing struct {
@@ -61,9 +66,8 @@ func (s *scanner) cover(outlines []outline) Cover {
 
 // scan adds one zoom to s.tiles, unless that would be too many.
 func (s *scanner) scan(outlines []outline, zoom int) bool {
-	start := len(s.tiles)
 	s.zoom, s.side = zoom, 1<<zoom
-	s.last = maptile.Tile{Z: MaxZoom + 1} // no tile
+	s.cells = s.cells[:0]
 	s.budget = 64 * s.grid.Limit
 	for i := range outlines {
 		s.budget += 64 * len(outlines[i].placed)
@@ -71,14 +75,16 @@ func (s *scanner) scan(outlines []outline, zoom int) bool {
 	for i := range outlines {
 		s.scanOutline(&outlines[i])
 	}
-	for _, id := range s.tiles[start:] {
-		delete(s.found, id)
+	for _, c := range s.cells {
+		delete(s.found, c)
 	}
 	if s.budget < 0 {
-		s.tiles = s.tiles[:start]
 		return false
 	}
-	slices.SortFunc(s.tiles[start:], Compare)
+	slices.Sort(s.cells)
+	for _, c := range s.cells {
+		s.tiles = append(s.tiles, maptile.New(uint32(c>>32), uint32(c), maptile.Zoom(zoom)))
+	}
 	return true
 }
 
@@ -209,18 +215,27 @@ func (s *scanner) fill() {
 func (s *scanner) mark(row, left, right int) {
 	for x := left; x <= min(right, left+s.side-1) && s.budget >= 0; x++ {
 		s.budget--
-		id := maptile.New(uint32(x&(s.side-1)), uint32(row), maptile.Zoom(s.zoom))
-		// Short edges mostly stay in one tile, and so can skip the map.
-		if id == s.last {
+		c := cell(x&(s.side-1))<<32 | cell(row)
+		if !s.isNew(c) {
 			continue
 		}
-		s.last = id
-		if _, seen := s.found[id]; !seen {
-			s.found[id] = struct{}{}
-			s.tiles = append(s.tiles, id)
-			if len(s.found) > s.grid.Limit {
-				s.budget = -1
-			}
+		s.cells = append(s.cells, c)
+		if len(s.cells) > s.grid.Limit {
+			s.budget = -1
 		}
 	}
+}
+
+// isNew reports whether a cell has yet to be found at this zoom, and adds it to the set.
+func (s *scanner) isNew(c cell) bool {
+	if len(s.cells) == 0 {
+		return true
+	}
+	// Short edges mostly stay in the latest tile.
+	if c == s.cells[0] || c == s.cells[len(s.cells)-1] {
+		return false
+	}
+	before := len(s.found)
+	s.found[c] = struct{}{}
+	return len(s.found) > before
 }

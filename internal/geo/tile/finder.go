@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/paulmach/orb/maptile"
-
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/geo"
 	"github.com/pgwake/pgwake/internal/geo/postgis"
@@ -40,7 +38,7 @@ type Visit func(record *event.Record, column int, cover Cover) error
 
 // NewFinder returns a finder that uses client for SRIDs other than 4326 and 3857.
 func NewFinder(grid Grid, client *postgis.Client) *Finder {
-	return &Finder{postgis: client, scanner: scanner{grid: grid, found: map[maptile.Tile]struct{}{}}}
+	return &Finder{postgis: client, scanner: scanner{grid: grid, found: map[cell]struct{}{}}}
 }
 
 // Each visits every geometry column of every record, in order. The cover is
@@ -81,12 +79,14 @@ func (f *Finder) add(record *event.Record, column int, spherical bool) {
 	f.changes = append(f.changes, change{record, column, from, len(f.outlines)})
 }
 
-// next returns one more outline, with the buffers of an earlier one.
+// next returns one more outline. It has the buffers of an earlier one, as allocating
+// them would slow BenchmarkFinder by a quarter.
 func (f *Finder) next() *outline {
 	f.outlines = slices.Grow(f.outlines, 1)[:len(f.outlines)+1]
 	return &f.outlines[len(f.outlines)-1]
 }
 
+// finish visits the changes that were added, and forgets them.
 func (f *Finder) finish(ctx context.Context, visit Visit) error {
 	// How long an edge is can be told only in degrees, so shapes are placed,
 	// cut, and placed again if they were cut.

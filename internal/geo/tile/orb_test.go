@@ -46,3 +46,19 @@ func TestGeneratedShapesAgainstOrb(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkFinder(b *testing.B) {
+	for name, shape := range map[string]orb.Geometry{
+		"point":  orb.Point{13.4, 52.5},
+		"parcel": orb.Bound{Min: orb.Point{13.4, 52.5}, Max: orb.Point{13.401, 52.501}}.ToPolygon(),
+		"county": orb.Bound{Min: orb.Point{13, 52}, Max: orb.Point{13.4, 52.3}}.ToPolygon(),
+	} {
+		b.Run(name, func(b *testing.B) {
+			finder := tile.NewFinder(tile.Grid{MaxZoom: 14, Limit: 1024}, new(postgis.Client))
+			records := slices.Repeat([]event.Record{insert("geometry", hex.EncodeToString(ewkb.MustMarshal(shape, 4326)))}, 256)
+			for b.Loop() {
+				require.NoError(b, finder.Each(b.Context(), records, func(*event.Record, int, tile.Cover) error { return nil }))
+			}
+		})
+	}
+}

@@ -14,7 +14,7 @@ const MaxZoom = 24
 
 // Compare orders tiles by zoom, then x, then y.
 func Compare(a, b maptile.Tile) int {
-	return cmp.Or(int(a.Z)-int(b.Z), int(a.X)-int(b.X), int(a.Y)-int(b.Y))
+	return cmp.Or(cmp.Compare(a.Z, b.Z), cmp.Compare(a.X, b.X), cmp.Compare(a.Y, b.Y))
 }
 
 // Append appends a tile as z/x/y.
