@@ -51,21 +51,21 @@ func SinkURL(url string) (sinks.Target, error) {
 // funcSink decodes the native format, so that its events cannot differ from those
 // that the consumers of other sinks read.
 type funcSink struct {
-	handle   func(context.Context, event.Event) error
-	encoder  format.Encoder
-	messages format.Messages
+	handle  func(context.Context, event.Event) error
+	encoder *format.Encoder
 }
 
 func (s *funcSink) Write(ctx context.Context, batch *event.Batch) (acknowledged uint64, err error) {
-	if err := s.encoder.Encode(ctx, batch, &s.messages); err != nil {
+	messages, err := s.encoder.Encode(ctx, batch)
+	if err != nil {
 		return 0, err
 	}
-	for i, record := range s.messages.Records {
+	for i, record := range messages.Records {
 		if err := ctx.Err(); err != nil {
 			return acknowledged, err
 		}
 		var e event.Event
-		if err := json.Unmarshal(s.messages.At(i), &e); err != nil {
+		if err := json.Unmarshal(messages.At(i), &e); err != nil {
 			return acknowledged, err
 		}
 		if err := s.handle(ctx, e); err != nil {

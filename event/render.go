@@ -1,6 +1,8 @@
 package event
 
 import (
+	"cmp"
+	"fmt"
 	"math/bits"
 	"slices"
 	"strconv"
@@ -8,44 +10,44 @@ import (
 
 	"github.com/pgwake/pgwake/internal/geo"
 	"github.com/pgwake/pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/internal/memo"
 )
 
 // Renderer turns records into JSON on one line. Its zero value is ready for
-// use by one goroutine. Each method appends to dst and returns the result.
+// use by one goroutine, and must not be copied after that. Each method appends to dst
+// and returns the result. None fails: text that does not parse as its type is shown
+// as a string.
 type Renderer struct {
+	// Geo changes how geometries are shown.
 	Geo GeoHooks
 	// Override lets another format encode some types its own way. It is asked
 	// once for each use of a type in a shape, and returns nil to leave it be.
 	// sql spells the type, or the array that holds it, with its modifiers.
 	Override func(sql string, t *Type) AppendFunc
 
-	plans map[*Shape]*shapePlan
-	plan  *shapePlan
-
-	// The start and the end of the last event, which the next mostly shares.
-	stream string
+	plans  memo.Map[Shape, *shapePlan]
+	origin originText
+	// head is how each event of stream begins, up to the seq in its id.
 	head   []byte
-	mode   Mode
-	origin Origin
-	tail   []byte
-	// timeEnd is the offset in tail just past the time.
-	timeEnd int
+	stream string
 
+	// Buffers for taking values apart.
 	fields   [][]byte
 	scratch  []byte
 	geometry geo.Geometry
 }
 
-// AppendFunc appends a value that is not NULL as JSON. If it reports false, the
-// text is shown as a string.
+// AppendFunc appends the text of a value that is not NULL as JSON, for
+// [Renderer.Override]. If it reports false, the text is shown as a string.
 type AppendFunc func(dst, text []byte) ([]byte, bool)
 
-// AppendEvent appends a record of the stream as a native event.
+// AppendEvent appends a record as the JSON of an [Event]. stream is [Batch.Stream].
 func (r *Renderer) AppendEvent(dst []byte, stream string, record *Record) []byte {
 	plan := r.planFor(record.Shape)
 	if r.head == nil || stream != r.stream {
-		r.head = jsontext.AppendString([]byte(`{"v":`+strconv.Itoa(Version)+`,"id":`), []byte(stream+"-"))
-		r.stream, r.head = stream, r.head[:len(r.head)-len(`"`)]
+		r.stream = stream
+		r.head = fmt.Appendf(nil, `{"v":%d,"id":%s`, Version, jsontext.Quote(stream))
+		r.head[len(r.head)-1] = '-' // in place of the closing quote
 	}
 	dst = append(dst, r.head...)
 	seqStart := len(dst)
@@ -55,17 +57,18 @@ func (r *Renderer) AppendEvent(dst []byte, stream string, record *Record) []byte
 	dst = append(dst, plan.heads[record.Op]...)
 
 	keyStart := len(dst)
-	if dst = r.AppendKey(dst, record); len(dst) == keyStart {
+	dst = r.AppendKey(dst, record)
+	if len(dst) == keyStart {
 		dst = append(dst, "null"...)
 	}
 	dst = r.AppendRows(append(dst, ','), record)
 
-	if r.tail == nil || record.Origin != r.origin || record.Mode != r.mode {
-		r.renewTail(record)
+	if r.origin.text == nil || record.Origin != r.origin.Origin || record.Mode != r.origin.mode {
+		r.origin.set(record.Origin, record.Mode)
 	}
-	dst = append(dst, r.tail...)
+	dst = append(dst, r.origin.text...)
 	if record.Op == Schema {
-		dst = r.appendSchema(dst, plan, record.Detail)
+		dst = r.appendSchema(dst, plan, record)
 	}
 	if len(plan.geometries) > 0 {
 		dst = r.appendGeo(dst, plan, record)
@@ -73,7 +76,7 @@ func (r *Renderer) AppendEvent(dst []byte, stream string, record *Record) []byte
 	return append(dst, '}')
 }
 
-// AppendKey appends the record's key as an object, or nothing if it has none.
+// AppendKey appends the record's key as a JSON object, or nothing if it has none.
 func (r *Renderer) AppendKey(dst []byte, record *Record) []byte {
 	key := record.Shape.Key
 	if len(key) == 0 || record.Op == Truncate || record.Op == Schema {
@@ -81,12 +84,12 @@ func (r *Renderer) AppendKey(dst []byte, record *Record) []byte {
 	}
 	columns, start := r.planFor(record.Shape).columns, len(dst)
 	for _, i := range key {
-		dst = r.appendValue(append(dst, columns[i].label...), &columns[i].valuePlan, record.KeyRow().At(i))
+		dst = appendValue(append(dst, columns[i].label...), columns[i].form, record.KeyRow().At(i))
 	}
 	return closeObject(dst, start)
 }
 
-// AppendRows appends the members "before" and "after".
+// AppendRows appends an event's members "before" and "after", with a comma between.
 func (r *Renderer) AppendRows(dst []byte, record *Record) []byte {
 	if record.ShowsBefore() {
 		dst = r.AppendRow(append(dst, `"before":`...), record.Shape, record.Before)
@@ -99,13 +102,13 @@ func (r *Renderer) AppendRows(dst []byte, record *Record) []byte {
 	return append(dst, `,"after":null`...)
 }
 
-// AppendRow appends a row as an object.
+// AppendRow appends a row of the shape as a JSON object.
 func (r *Renderer) AppendRow(dst []byte, shape *Shape, row Row) []byte {
 	columns, start := r.planFor(shape).columns, len(dst)
 	for i := range columns {
 		var value []byte
 		value, row = row.Next()
-		dst = r.appendValue(append(dst, columns[i].label...), &columns[i].valuePlan, value)
+		dst = appendValue(append(dst, columns[i].label...), columns[i].form, value)
 	}
 	return closeObject(dst, start)
 }
@@ -127,6 +130,7 @@ const fractionSize = len(`.123456Z"`)
 
 func appendFraction(dst []byte, micros int64) []byte {
 	point := len(dst)
+	// The leading 1 pads the number to six digits, and gives way to the point.
 	dst = strconv.AppendInt(dst, 1e6+micros, 10)
 	dst[point] = '.'
 	return append(dst, 'Z', '"')
@@ -148,30 +152,40 @@ func appendHex(dst []byte, n uint32) []byte {
 	return dst
 }
 
-// renewTail renders the members "time" and "source" into r.tail.
-func (r *Renderer) renewTail(record *Record) {
-	var tail []byte
-	if second := record.Time / 1e6; second > 0 && second == r.origin.Time/1e6 {
-		tail = appendFraction(r.tail[:r.timeEnd-fractionSize], record.Time%1e6)
+// originText is the members "time" and "source" of the last event. The next one
+// mostly has the same, or a time in the same second.
+type originText struct {
+	Origin
+	mode Mode
+	text []byte
+	// timeEnd is the offset in text just past the time.
+	timeEnd int
+}
+
+func (o *originText) set(origin Origin, mode Mode) {
+	var text []byte
+	if second := origin.Time / 1e6; second > 0 && second == o.Time/1e6 {
+		text = appendFraction(o.text[:o.timeEnd-fractionSize], origin.Time%1e6)
 	} else {
-		tail = record.AppendTime(append(r.tail[:0], `,"time":`...))
+		text = origin.AppendTime(append(o.text[:0], `,"time":`...))
 	}
-	r.mode, r.origin, r.timeEnd = record.Mode, record.Origin, len(tail)
-	if record.Mode == "" {
-		tail = append(tail, `,"source":{"mode":null,"txid":`...)
+	o.timeEnd = len(text)
+	if mode == "" {
+		text = append(text, `,"source":{"mode":null,"txid":`...)
 	} else {
-		tail = append(append(append(tail, `,"source":{"mode":"`...), record.Mode...), `","txid":`...)
+		text = append(append(text, `,"source":{"mode":"`...), mode...)
+		text = append(text, `","txid":`...)
 	}
-	tail = jsontext.AppendKnown(tail, record.TxID)
-	r.tail = append(record.appendLSN(append(tail, `,"lsn":`...)), '}')
+	text = jsontext.AppendNonZero(text, origin.TxID)
+	text = origin.appendLSN(append(text, `,"lsn":`...))
+	o.text = append(text, '}')
+	o.Origin, o.mode = origin, mode
 }
 
 // appendSchema appends the members that only a schema event has.
-func (r *Renderer) appendSchema(dst []byte, plan *shapePlan, detail *Detail) []byte {
-	shape, previous := plan.shape, plan.shape
-	if detail != nil && detail.Previous != nil {
-		previous = detail.Previous
-	}
+func (r *Renderer) appendSchema(dst []byte, plan *shapePlan, record *Record) []byte {
+	shape, detail := record.Shape, cmp.Or(record.Detail, &Detail{})
+	previous := cmp.Or(detail.Previous, shape)
 	dst = append(dst, `,"columns":[`...)
 	for i, column := range shape.Columns {
 		if i > 0 {
@@ -184,7 +198,7 @@ func (r *Renderer) appendSchema(dst []byte, plan *shapePlan, detail *Detail) []b
 			if column.Fill != nil {
 				fill = []byte(*column.Fill)
 			}
-			dst = r.appendValue(append(dst, `,"fill":`...), &plan.columns[i].valuePlan, fill)
+			dst = appendValue(append(dst, `,"fill":`...), plan.columns[i].form, fill)
 		} else if name := previous.Columns[was].Name; previous != shape && name != column.Name {
 			dst = append(dst, `,"former_name":`+jsontext.Quote(name)...)
 		}
@@ -194,7 +208,7 @@ func (r *Renderer) appendSchema(dst []byte, plan *shapePlan, detail *Detail) []b
 	if previous.Schema != shape.Schema || previous.Name != shape.Name {
 		dst = append(dst, `,"renamed_from":{"schema":`+jsontext.Quote(previous.Schema)+`,"table":`+jsontext.Quote(previous.Name)+`}`...)
 	}
-	if detail != nil && detail.Dropped {
+	if detail.Dropped {
 		dst = append(dst, `,"dropped":true`...)
 	}
 	return dst

@@ -10,7 +10,7 @@ import (
 	"github.com/pgwake/pgwake/internal/jsontext"
 )
 
-// GeoHooks change how a Renderer shows geometries. Each may be left zero.
+// GeoHooks change how a [Renderer] shows geometries. Each may be left zero.
 type GeoHooks struct {
 	// EWKB shows hex EWKB even where GeoJSON would do.
 	EWKB bool
@@ -18,7 +18,8 @@ type GeoHooks struct {
 	Transform func(hexEWKB []byte) []byte
 	// TransformExtent does the same for what a truncate or a drop removed.
 	TransformExtent func(Extent) Extent
-	// CRS names a reference system. For "" the name is EPSG's.
+	// CRS names a reference system, such as "ESRI:54009". If it returns "", the name
+	// is "EPSG:" and the SRID.
 	CRS func(srid int32) string
 	// AppendTiles adds members, each after a comma, to a column's "geo" entry.
 	AppendTiles func(dst []byte, record *Record, column int) []byte
@@ -40,7 +41,8 @@ func (r *Renderer) appendGeometry(dst, text []byte) ([]byte, bool) {
 	g := &r.geometry
 	if r.Geo.EWKB || !g.FitsGeoJSON() {
 		dst = append(append(dst, `{"type":"`...), g.Parts[0].Kind.String()...)
-		return append(append(append(dst, `","ewkb":"`...), text...), `"}`...), true
+		dst = append(append(dst, `","ewkb":"`...), text...)
+		return append(dst, `"}`...), true
 	}
 	var buffer [32]byte
 	return g.AppendGeoJSON(dst, r.appendCRS(buffer[:0], g.SRID)), true
@@ -70,7 +72,8 @@ func (r *Renderer) appendGeo(dst []byte, plan *shapePlan, record *Record) []byte
 		} else if record.Op == Update && record.HasBefore {
 			moved = !bytes.Equal(before, after)
 		}
-		dst = strconv.AppendBool(append(append(dst, plan.columns[column].label...), `{"moved":`...), moved)
+		dst = append(dst, plan.columns[column].label...)
+		dst = strconv.AppendBool(append(dst, `{"moved":`...), moved)
 		dst = append(dst, `,"bbox":`...)
 		boxStart := len(dst)
 		dst = r.appendBounds(dst, after)
@@ -115,9 +118,11 @@ func (r *Renderer) appendExtents(dst []byte, extents []Extent) []byte {
 		if box, seen := bySRID[extent.SRID]; seen {
 			extent.Box = geo.Union(box, extent.Box)
 		}
-		all, bySRID[extent.SRID] = geo.Union(all, extent.Box), extent.Box
+		bySRID[extent.SRID] = extent.Box
+		all = geo.Union(all, extent.Box)
 	}
-	if dst = appendBox(dst, all); len(bySRID) == 1 {
+	dst = appendBox(dst, all)
+	if len(bySRID) == 1 {
 		return dst
 	}
 	dst = append(dst, `,"previous_bboxes":`...)
@@ -129,8 +134,10 @@ func (r *Renderer) appendExtents(dst []byte, extents []Extent) []byte {
 }
 
 func appendBox(dst []byte, box Box) []byte {
-	for i, edge := range box {
-		dst = geo.AppendNumber(append(dst, "[,,,"[i]), edge)
+	separator := byte('[')
+	for _, edge := range box {
+		dst = geo.AppendNumber(append(dst, separator), edge)
+		separator = ','
 	}
 	return append(dst, ']')
 }

@@ -11,39 +11,20 @@ import (
 
 // appendValue appends text in its type's form. Text that has no such form, be
 // it NaN, a date BC or something malformed, becomes a string.
-func (r *Renderer) appendValue(dst []byte, plan *valuePlan, text []byte) []byte {
+func appendValue(dst []byte, form AppendFunc, text []byte) []byte {
 	if text == nil {
 		return append(dst, "null"...)
 	}
-	var out []byte
-	ok := false
-	switch plan.form {
-	case asString:
-	case asNumber:
-		if jsontext.IsNumber(text) {
-			return append(dst, text...)
+	if form != nil {
+		if out, ok := form(dst, text); ok {
+			return out
 		}
-	case asBool:
-		out, ok = appendBool(dst, text)
-	case asJSON:
-		out, ok = jsontext.AppendCompact(dst, text)
-	case asBase64:
-		out, ok = appendBytea(dst, text)
-	case asTimestamp, asTimestampTZ:
-		out, ok = appendTimestamp(dst, text, plan.form == asTimestampTZ)
-	case asArray:
-		out, ok = r.appendArray(dst, plan, text)
-	case asObject:
-		out, ok = r.appendComposite(dst, plan, text)
-	case asGeometry:
-		out, ok = r.appendGeometry(dst, text)
-	case asOverridden:
-		out, ok = plan.override(dst, text)
-	}
-	if ok {
-		return out
 	}
 	return jsontext.AppendString(dst, text)
+}
+
+func appendNumber(dst, text []byte) ([]byte, bool) {
+	return append(dst, text...), jsontext.IsNumber(text)
 }
 
 func appendBool(dst, text []byte) ([]byte, bool) {
@@ -69,35 +50,40 @@ func appendBytea(dst, text []byte) ([]byte, bool) {
 		if err != nil {
 			return dst, false
 		}
-		dst, digits = base64.StdEncoding.AppendEncode(dst, chunk[:n]), digits[2*n:]
+		dst = base64.StdEncoding.AppendEncode(dst, chunk[:n])
+		digits = digits[2*n:]
 	}
 	return append(dst, '"'), true
 }
 
-// appendTimestamp turns "2027-01-02 06:48:19.12+00" into RFC 3339. It declines
-// what that cannot hold: a year of five digits, BC and infinity.
-func appendTimestamp(dst, text []byte, zoned bool) ([]byte, bool) {
+// appendTimestamp turns "2027-01-02 06:48:19.12" into ISO 8601. It declines
+// what RFC 3339 cannot hold: a year of five digits, BC and infinity.
+func appendTimestamp(dst, text []byte) ([]byte, bool) {
 	const dateEnd, shortest = len("2027-01-02"), len("2027-01-02 06:48:19")
-	ok := true
-	if zoned {
-		text, ok = bytes.CutSuffix(text, []byte("+00"))
-	}
-	if !ok || len(text) < shortest || text[4] != '-' || text[dateEnd] != ' ' || text[len(text)-1] == 'C' {
+	if len(text) < shortest || text[4] != '-' || text[dateEnd] != ' ' || text[len(text)-1] == 'C' {
 		return dst, false
 	}
 	start := len(dst) + len(`"`)
-	if dst = jsontext.AppendString(dst, text); len(dst) != start+len(text)+len(`"`) {
+	dst = jsontext.AppendString(dst, text)
+	if escaped := len(dst) != start+len(text)+len(`"`); escaped {
 		return dst, false
 	}
 	dst[start+dateEnd] = 'T'
-	if zoned {
-		dst = append(dst[:len(dst)-1], 'Z', '"')
-	}
 	return dst, true
 }
 
-func (r *Renderer) appendArray(dst []byte, plan *valuePlan, text []byte) ([]byte, bool) {
-	array := pgtext.ScanArray(text, plan.delimiter)
+// appendTimestampTZ does the same for a timestamp in UTC, which ends in "+00".
+func appendTimestampTZ(dst, text []byte) ([]byte, bool) {
+	text, utc := bytes.CutSuffix(text, []byte("+00"))
+	dst, ok := appendTimestamp(dst, text)
+	if !utc || !ok {
+		return dst, false
+	}
+	return append(dst[:len(dst)-1], 'Z', '"'), true
+}
+
+func (r *Renderer) appendArray(dst, text []byte, element AppendFunc, delimiter byte) ([]byte, bool) {
+	array := pgtext.ScanArray(text, delimiter)
 	mark := len(r.scratch)
 	for previous := pgtext.Open; ; {
 		token, value := array.Next(&r.scratch)
@@ -110,7 +96,7 @@ func (r *Renderer) appendArray(dst []byte, plan *valuePlan, text []byte) ([]byte
 		case pgtext.Close:
 			dst = append(dst, ']')
 		case pgtext.Element:
-			dst = r.appendValue(dst, plan.element, value)
+			dst = appendValue(dst, element, value)
 			r.scratch = r.scratch[:mark]
 		case pgtext.End, pgtext.Malformed:
 			return dst, token == pgtext.End
@@ -119,20 +105,20 @@ func (r *Renderer) appendArray(dst []byte, plan *valuePlan, text []byte) ([]byte
 	}
 }
 
-func (r *Renderer) appendComposite(dst []byte, plan *valuePlan, text []byte) ([]byte, bool) {
-	if len(plan.fields) == 0 {
+func (r *Renderer) appendComposite(dst, text []byte, fields []member) ([]byte, bool) {
+	if len(fields) == 0 {
 		return append(dst, "{}"...), string(text) == "()"
 	}
-	// Both buffers are stacks: a nested value uses what lies past its parent's.
+	// r.fields and r.scratch are stacks: a nested value uses what lies past its parent's.
 	fieldsMark, scratchMark := len(r.fields), len(r.scratch)
 	var err error
 	r.fields, err = pgtext.AppendFields(r.fields, &r.scratch, text)
 	values := r.fields[fieldsMark:]
-	ok := err == nil && len(values) == len(plan.fields)
+	ok := err == nil && len(values) == len(fields)
 	if ok {
 		start := len(dst)
 		for i, value := range values {
-			dst = r.appendValue(append(dst, plan.fields[i].label...), &plan.fields[i].valuePlan, value)
+			dst = appendValue(append(dst, fields[i].label...), fields[i].form, value)
 		}
 		dst = closeObject(dst, start)
 	}

@@ -7,7 +7,7 @@ import "encoding/binary"
 // uvarint of its length plus one, then its bytes; zero is NULL.
 type Row []byte
 
-// Append adds one value to the row. Nil is NULL.
+// Append returns the row with one more value. Nil is NULL.
 func (r Row) Append(value []byte) Row {
 	if value == nil {
 		return append(r, 0)
@@ -15,7 +15,8 @@ func (r Row) Append(value []byte) Row {
 	return append(binary.AppendUvarint(r, uint64(len(value))+1), value...)
 }
 
-// Next splits off the first value, which borrows r. Nil is NULL.
+// Next splits the first value off a row that is not empty. The value borrows r,
+// and is nil for NULL.
 func (r Row) Next() (value []byte, rest Row) {
 	size, start := uint64(r[0]), 1
 	if size >= 0x80 {

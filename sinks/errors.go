@@ -9,24 +9,37 @@ import (
 	"github.com/pgwake/pgwake/event"
 )
 
-// RefusedError is a failure that someone must mend. It ends a sync at once, and
-// a running stream tries again at long intervals. The sink's events are kept.
+// RefusedError is a failure that a retry cannot fix, such as a wrong password. It
+// ends a sync at once, and a running stream tries again at long intervals. The
+// sink's events are kept.
 type RefusedError struct{ Err error }
 
+// Refusef returns a [RefusedError] for what fmt.Errorf would return.
+func Refusef(format string, args ...any) error {
+	return &RefusedError{Err: fmt.Errorf(format, args...)}
+}
+
+// Error returns the cause's text.
 func (e *RefusedError) Error() string { return e.Err.Error() }
+
+// Unwrap returns the cause.
 func (e *RefusedError) Unwrap() error { return e.Err }
 
-// BusyError is a failure whose destination said when to try again.
+// BusyError is a failure whose destination said when to try again. The stream
+// waits for After before it does.
 type BusyError struct {
 	Err   error
 	After time.Duration
 }
 
+// Error returns the cause's text.
 func (e *BusyError) Error() string { return e.Err.Error() }
+
+// Unwrap returns the cause.
 func (e *BusyError) Unwrap() error { return e.Err }
 
-// ErrOusted marks the one refusal that a running stream must not try again:
-// another has taken the destination, and the two would take it from each other in turn.
+// ErrOusted says that another stream has taken over the destination. A running
+// stream does not retry it, or the two would take the destination from each other in turn.
 var ErrOusted = errors.New("another pgwake has taken over this destination under the same Options.Name")
 
 // maxKeyText keeps a log line about a row to one readable line.
@@ -36,6 +49,7 @@ const maxKeyText = 200
 // it may take others. A sink that returns one has delivered all that came
 // before the event, and can be written to again.
 type RejectedError struct {
+	// Seq is the event's seq.
 	Seq uint64
 	// Event names the event and its table.
 	Event string
@@ -45,7 +59,8 @@ type RejectedError struct {
 	Err error
 }
 
-// Reject returns a RefusedError that wraps a RejectedError.
+// Reject returns the error for a record that the destination will never take: a
+// [RefusedError] that wraps a [RejectedError]. stream is [event.Batch.Stream].
 func Reject(stream string, record *event.Record, cause error) error {
 	return &RefusedError{Err: &RejectedError{Seq: record.Seq, Event: Describe(stream, record), Key: keyText(record), Err: cause}}
 }
@@ -63,8 +78,10 @@ func keyText(record *event.Record) string {
 	return key
 }
 
+// Error names the event, the cause and the fix.
 func (e *RejectedError) Error() string {
 	return fmt.Sprintf("%s: %v; or add #dead-letter=PATH to the sink to set such events aside", e.Event, e.Err)
 }
 
+// Unwrap returns the cause.
 func (e *RejectedError) Unwrap() error { return e.Err }

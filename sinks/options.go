@@ -18,9 +18,9 @@ import (
 // are listed here so that a misspelling of one still gets a suggestion.
 var commonOptions = []string{"format", "tables", "exclude-tables", "ops", "debounce", "rate", "dead-letter"}
 
-// Options reads a Spec's options by type. Read every option that the sink
-// knows, then call Err, which reports the first bad value or an option that
-// nobody asked for. Errors name options, never their values.
+// Options reads a [Spec]'s options by type. Each reader returns fallback if the option
+// is absent or bad. Read every option that the sink knows, then call [Options.Err], which
+// reports the first bad value or an unknown option. Errors name options, never their values.
 type Options struct {
 	spec   Spec
 	unread map[string]string
@@ -28,7 +28,7 @@ type Options struct {
 	err    error
 }
 
-// Read starts reading the options. It leaves s as it is.
+// Read returns a reader of the spec's options. It leaves s as it is.
 func (s Spec) Read() *Options {
 	return &Options{spec: s, unread: maps.Clone(s.Options), known: slices.Clone(commonOptions)}
 }
@@ -39,7 +39,7 @@ func (o *Options) Has(name string) bool {
 	return given
 }
 
-// Invalid records that an option's value is not what it must be.
+// Invalid records a bad value, for Err to report as "option NAME must be MUST".
 func (o *Options) Invalid(name, must string) {
 	if o.err == nil {
 		o.err = fmt.Errorf("sink %s: option %s must be %s", o.spec.ID(), name, must)
@@ -84,22 +84,22 @@ func (o *Options) Choice(name, fallback string, choices ...string) string {
 // Bool returns an option that is true or false.
 func (o *Options) Bool(name string, fallback bool) bool { return parsed(o, name, fallback, parse.Bool) }
 
-// Int returns a whole number from least to most.
+// Int returns an option that is a whole number from least to most.
 func (o *Options) Int(name string, fallback, least, most int) int {
 	return parsed(o, name, fallback, func(text string) (int, error) { return parse.Int(text, least, most) })
 }
 
-// Float returns a number from least to most.
+// Float returns an option that is a number from least to most.
 func (o *Options) Float(name string, fallback, least, most float64) float64 {
 	return parsed(o, name, fallback, func(text string) (float64, error) { return parse.Float(text, least, most) })
 }
 
-// Size returns a positive number of bytes.
+// Size returns an option that is a positive size, such as 500MB, in bytes.
 func (o *Options) Size(name string, fallback int64) int64 {
 	return parsed(o, name, fallback, parse.Size)
 }
 
-// Duration returns a positive duration.
+// Duration returns an option that is a positive duration, such as 90s or 7d.
 func (o *Options) Duration(name string, fallback time.Duration) time.Duration {
 	return parsed(o, name, fallback, parse.PositiveDuration)
 }
@@ -132,7 +132,8 @@ func (o *Options) Secret(name, fallback string) string {
 		return fallback
 	}
 	if variable, ok := strings.CutPrefix(text, "env:"); ok {
-		if text = os.Getenv(variable); text == "" {
+		text = os.Getenv(variable)
+		if text == "" {
 			o.Invalid(name, "in the environment, but $"+variable+" is not set")
 		}
 	} else if path, ok := strings.CutPrefix(text, "file:"); ok {

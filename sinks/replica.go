@@ -15,17 +15,18 @@ type Replica interface {
 	// stream id, or nil if it has nothing. It returns a RefusedError if another
 	// source's copy is in that place.
 	Holdings(ctx context.Context) (*Holdings, error)
-	// Claim hands the holdings to Env.Stream, with the cursor at seq.
+	// Claim makes Env.Stream the writer of those tables, with the cursor at seq.
 	Claim(ctx context.Context, seq uint64) error
 	// Relation returns SQL for a FROM clause that yields the table's live rows
 	// under the shape's column names.
 	Relation(ctx context.Context, shape *event.Shape) (string, error)
 	// Conn is the connection on which Relation's SQL runs.
 	Conn() *pgx.Conn
+	// Close closes that connection.
 	Close() error
 }
 
-// Holdings is what a replica remembers of a stream.
+// Holdings is the metadata that a [Replica] keeps of the stream that writes to it.
 type Holdings struct {
 	// Seq is the replica's cursor.
 	Seq uint64

@@ -19,7 +19,7 @@ func AppendRowKey(dst []byte, record *event.Record) []byte {
 	return dst
 }
 
-// WholeTable reports whether an event concerns every row of its table, so that
+// WholeTable reports whether an event is a truncate or a schema event, so that
 // it must keep its place among all of that table's events.
 func WholeTable(record *event.Record) bool {
 	return record.Op == event.Truncate || record.Op == event.Schema

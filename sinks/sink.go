@@ -5,7 +5,7 @@
 // To write your own, implement [Sink] and give the stream a [Target] that opens
 // it. That delivers every event at least once. Implement [Resumer] too for
 // exactly once, and [Flusher] to gather events across batches. Package format
-// renders a batch as JSON, and [event.Row] gives the values as Postgres's text.
+// renders a batch as JSON, and [event.Batch.Events] gives it as Go values.
 //
 // A new sink first gets each table's schema event and current rows, and then its
 // changes. Each sink reads the stream's log at its own pace, on one goroutine, so
@@ -61,14 +61,6 @@ type Flusher interface {
 	Flush(ctx context.Context) (acknowledged uint64, err error)
 }
 
-// Earliest returns the sooner of two results of Flusher.Due.
-func Earliest(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
-}
-
 // Target is a configured sink that is ready to be opened. It needs only ID and Open.
 type Target struct {
 	// ID names the sink among the stream's. Its cursor is stored under it, so a sink
@@ -110,5 +102,6 @@ type Env struct {
 	Dir string
 	// Source opens a connection to the source database, which the caller closes.
 	Source func(ctx context.Context) (*pgx.Conn, error)
-	Log    *zap.Logger
+	// Log is the stream's logger.
+	Log *zap.Logger
 }

@@ -9,12 +9,13 @@ import (
 	"strings"
 )
 
-// Spec is a sink as the user wrote it.
+// Spec is a built-in sink as the user wrote it. [ParseSpec] makes one from text.
 type Spec struct {
 	// Name is empty unless the user gave one.
 	Name string
 	// URL has no options left in it, but may hold credentials: show ID instead.
-	URL     string
+	URL string
+	// Options are the decoded values by name. [Spec.Read] gives them types.
 	Options map[string]string
 }
 
@@ -36,7 +37,8 @@ var (
 func ParseSpec(text string) (Spec, error) {
 	spec := Spec{Options: map[string]string{}}
 	if match := namePrefix.FindStringSubmatch(text); match != nil {
-		spec.Name, text = match[1], text[len(match[0]):]
+		spec.Name = match[1]
+		text = text[len(match[0]):]
 	}
 	if !urlScheme.MatchString(text) {
 		return Spec{}, errors.New("a sink is [NAME=]URL, where URL is stdout, file:PATH, tiles:PATH, " +
@@ -47,7 +49,7 @@ func ParseSpec(text string) (Spec, error) {
 	if slices.Contains(queryHoldsOptions, spec.Scheme()) {
 		spec.URL, query, _ = strings.Cut(spec.URL, "?")
 	}
-	if spec.passwordSpills() {
+	if spec.hasCutPassword() {
 		return Spec{}, fmt.Errorf("the %s sink's address is not host:port; "+
 			"in a password, write / ? and # as %%2F %%3F and %%23", spec.Scheme())
 	}
@@ -57,9 +59,9 @@ func ParseSpec(text string) (Spec, error) {
 	return spec, nil
 }
 
-// passwordSpills reports whether a password seems to have been cut at a
+// hasCutPassword reports whether a password seems to have been cut at a
 // reserved character, which would leave part of it in the ID.
-func (s Spec) passwordSpills() bool {
+func (s Spec) hasCutPassword() bool {
 	address := s.Address()
 	if slices.ContainsFunc(address.Hosts, func(host string) bool { return !hostPort.MatchString(host) }) {
 		return true
@@ -113,8 +115,10 @@ func (s Spec) Path() string {
 // Address is the parts of a URL that may list several hosts, which net/url
 // refuses.
 type Address struct {
+	// User, Password and Path are percent-decoded.
 	User, Password string
-	Hosts          []string
+	// Hosts are each host or host:port.
+	Hosts []string
 	// Path has no leading slash.
 	Path string
 }
@@ -146,7 +150,7 @@ func (s Spec) ID() string {
 	return s.URL
 }
 
-// String keeps a Spec that is printed from showing its secrets.
+// String returns the ID, so that printing a Spec shows no secret.
 func (s Spec) String() string { return s.ID() }
 
 func (s Spec) split() (credentials, hosts, path string, ok bool) {

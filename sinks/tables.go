@@ -14,13 +14,14 @@ import (
 // TableChoice is the tables of a stream that one sink takes. The zero value takes all.
 type TableChoice struct{ include, exclude []catalog.Pattern }
 
-// Wants reports whether a table is among them.
+// Wants reports whether the choice takes a table.
 func (c TableChoice) Wants(shape *event.Shape) bool {
 	matches := func(pattern catalog.Pattern) bool { return pattern.Match(shape.Schema, shape.Name) }
 	return (len(c.include) == 0 || slices.ContainsFunc(c.include, matches)) && !slices.ContainsFunc(c.exclude, matches)
 }
 
-// Selection returns the text of a choice for Target.Selection, which is stored.
+// Selection returns the [Target.Selection] of a sink that takes the tables which match
+// a pattern in include, or all if that is empty, and none in exclude. The text is stored.
 func Selection(include, exclude []string) string {
 	return fmt.Sprintf("tables=%q exclude=%q", include, exclude)
 }

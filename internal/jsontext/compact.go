@@ -23,7 +23,8 @@ func AppendCompact(dst, text []byte) ([]byte, bool) {
 // compactValue moves one value from text to dst. Like the functions below it,
 // it returns a nil out for text that is not JSON.
 func compactValue(dst, text []byte, depth int) (out, rest []byte) {
-	if text = skipSpace(text); len(text) == 0 {
+	text = skipSpace(text)
+	if len(text) == 0 {
 		return nil, nil
 	}
 	n := 0
@@ -63,13 +64,15 @@ func compactMembers(dst, text []byte, closer byte, depth int) (out, rest []byte)
 				return nil, nil
 			}
 			dst, text = compactString(dst, text)
-			if text = skipSpace(text); !startsWith(text, ':') {
+			text = skipSpace(text)
+			if !startsWith(text, ':') {
 				return nil, nil
 			}
 			dst, text = append(dst, ':'), text[1:]
 		}
 		dst, text = compactValue(dst, text, depth)
-		if text = skipSpace(text); startsWith(text, closer) {
+		text = skipSpace(text)
+		if startsWith(text, closer) {
 			return append(dst, closer), text[1:]
 		}
 		if !startsWith(text, ',') {
@@ -80,6 +83,7 @@ func compactMembers(dst, text []byte, closer byte, depth int) (out, rest []byte)
 }
 
 func compactString(dst, text []byte) (out, rest []byte) {
+	// The first round steps over the opening quote.
 	for n := 1; ; n = 0 {
 		n += plainPrefix(text[n:])
 		if n == len(text) {

@@ -20,7 +20,8 @@ func AppendString(dst, text []byte) []byte {
 		}
 		text = text[n:]
 		if text[0] < utf8.RuneSelf {
-			dst, text = appendEscape(dst, text[0]), text[1:]
+			dst = appendEscape(dst, text[0])
+			text = text[1:]
 		} else {
 			dst, text = appendNonASCII(dst, text)
 		}
@@ -77,7 +78,8 @@ func appendNonASCII(dst, text []byte) (out, rest []byte) {
 		r, size := utf8.DecodeRune(text)
 		switch {
 		case size == 1, r == badByteMark && startsWithLatin1(text[size:]):
-			dst, size = appendEscape(append(dst, `\ufdd0`...), text[0]), 1
+			dst = appendEscape(append(dst, `\ufdd0`...), text[0])
+			size = 1
 		// Some readers of lines break at these three.
 		case r == '\u0085':
 			dst = append(dst, `\u0085`...)
@@ -98,8 +100,8 @@ func startsWithLatin1(text []byte) bool {
 	return r >= 0x80 && r <= 0xff
 }
 
-// AppendKnown appends n, or null if it is zero.
-func AppendKnown(dst []byte, n uint64) []byte {
+// AppendNonZero appends n, or null if it is zero.
+func AppendNonZero(dst []byte, n uint64) []byte {
 	if n == 0 {
 		return append(dst, "null"...)
 	}

@@ -61,7 +61,9 @@ func cutDate(text []byte, maxYear int) (_ time.Time, rest []byte, ok bool) {
 	if dash < 4 || dash > 7 || len(text) < end || text[dash+3] != '-' {
 		return time.Time{}, nil, false
 	}
-	year, month, day := number(text[:dash]), time.Month(number(text[dash+1:dash+3])), number(text[dash+4:end])
+	year := number(text[:dash])
+	month := time.Month(number(text[dash+1 : dash+3]))
+	day := number(text[dash+4 : end])
 	if year < 1 || year > maxYear {
 		return time.Time{}, nil, false
 	}

@@ -6,10 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/pgwake/pgwake/sinks/internal/disk"
 )
 
 // writebackFrom is the size of write that is worth sending to the disk early.
@@ -29,7 +30,7 @@ type appender struct {
 }
 
 func (a *appender) open() (err error) {
-	if err := MakeFolder(filepath.Dir(a.path)); err != nil {
+	if err := disk.MakeFolder(filepath.Dir(a.path)); err != nil {
 		return err
 	}
 	if a.journal, err = openJournal(beside(a.path, ".cursor")); err != nil {
@@ -56,9 +57,10 @@ func (a *appender) append(data []byte, seq uint64) error {
 	j := a.journal
 	if len(data) > 0 && (j.Written.Size == 0 || j.Began.IsZero()) {
 		// Rotated files are named by Began, and must sort even if the clock goes back.
-		next := j.Began.Add(time.Millisecond)
-		if j.Began = time.Now().UTC(); j.Began.Before(next) {
-			j.Began = next
+		earliest := j.Began.Add(time.Millisecond)
+		j.Began = time.Now().UTC()
+		if j.Began.Before(earliest) {
+			j.Began = earliest
 		}
 	}
 	j.Writing = j.Written.after(data, seq)
@@ -70,16 +72,19 @@ func (a *appender) append(data []byte, seq uint64) error {
 		return err
 	}
 	if len(data) >= writebackFrom {
-		startWriteback(a.file, j.Written.Size, int64(len(data)))
+		disk.StartWriteback(a.file, j.Written.Size, int64(len(data)))
 	}
 	j.Written = j.Writing
 	return j.save()
 }
 
-// takeBack undoes this process's writes from to until end, if they are the last
-// in the file. Where it cannot, the next attach mends the file.
+// takeBack cuts the file back to a mark, if it still ends at end and so nobody else
+// has added to it. Where it cannot, the next attach repairs the file.
 func (a *appender) takeBack(to mark, end int64) {
-	if now, err := a.file.Stat(); err == nil && now.Size() == end && a.file.Truncate(to.Size) == nil {
+	if now, err := a.file.Stat(); err != nil || now.Size() != end {
+		return
+	}
+	if a.file.Truncate(to.Size) == nil {
 		a.journal.Written, a.journal.Writing = to, to
 		_ = a.journal.save()
 	}
@@ -101,7 +106,7 @@ func (a *appender) syncFile() error {
 	if j.Written.Size == j.Synced.Size {
 		return nil
 	}
-	err := syncData(a.file)
+	err := disk.SyncData(a.file)
 	if err != nil {
 		// The kernel's cache still shows the bytes that it failed to store, and
 		// would fool the next attach.
@@ -135,16 +140,6 @@ func (a *appender) rotate() error {
 		return err
 	}
 	return a.attach()
-}
-
-// rotatedName turns events.jsonl.gz into events-20270102T064819.123Z.jsonl.gz.
-func rotatedName(path string, began time.Time) string {
-	folder, name := filepath.Split(path)
-	stem := len(name)
-	if dot := strings.IndexByte(name[1:], '.'); dot >= 0 {
-		stem = dot + 1
-	}
-	return folder + name[:stem] + began.Format("-20060102T150405.000Z") + name[stem:]
 }
 
 // release closes the files. All that counts has been synced, so errors do not matter.

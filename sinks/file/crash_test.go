@@ -70,8 +70,8 @@ func requireWhole(t *testing.T, h *sinktest.History, formatName, folder string) 
 	t.Helper()
 	encoder, err := format.New(format.Options{Format: formatName}, sinktest.Env())
 	require.NoError(t, err)
-	var want format.Messages
-	require.NoError(t, encoder.Encode(t.Context(), h.All(), &want))
+	want, err := encoder.Encode(t.Context(), h.All())
+	require.NoError(t, err)
 	got := readFolder(t, folder)
 	require.True(t, bytes.Equal(want.Lines, got), "want %d lines, got %d", len(want.Ends), bytes.Count(got, []byte("\n")))
 }

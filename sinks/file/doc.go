@@ -4,7 +4,7 @@
 // format shows a seq. So a journal beside the file, .NAME.cursor, holds three
 // marks, each a seq and the file's size at that seq:
 //
-//   - synced: on the disk for certain. Only this is reported as held, so the
+//   - synced: on the disk for certain. Only this is acknowledged, so the
 //     log keeps everything after it.
 //   - written: handed to the kernel.
 //   - writing: about to be.

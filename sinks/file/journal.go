@@ -9,7 +9,11 @@ import (
 	"io"
 	"os"
 	"slices"
+	"syscall"
 	"time"
+
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/internal/disk"
 )
 
 const (
@@ -76,7 +80,8 @@ func (s *state) handOver(stream string, seq uint64) uint64 {
 	if seq > 0 {
 		s.Former = slices.Insert(s.Former, 0, streamCursor{s.Stream, seq})
 	}
-	s.Stream, seq = stream, 0
+	s.Stream = stream
+	seq = 0
 	if i := slices.IndexFunc(s.Former, func(c streamCursor) bool { return c.Stream == stream }); i >= 0 {
 		seq = s.Former[i].Seq
 		s.Former = slices.Delete(s.Former, i, i+1)
@@ -90,7 +95,8 @@ func (s *state) handOver(stream string, seq uint64) uint64 {
 // Both are overwritten in place, which needs no free space.
 type journal struct {
 	state
-	file  *os.File
+	file *os.File
+	// spare is the slot that takes the saves, 0 or 1.
 	spare int64
 	slot  []byte
 }
@@ -118,7 +124,8 @@ func (j *journal) load() error {
 		sum, body, _ := bytes.Cut(line, []byte(" "))
 		var found state
 		if string(sum) == checksumText(body) && json.Unmarshal(body, &found) == nil && found.Generation > j.Generation {
-			j.state, j.spare = found, 1-i
+			j.state = found
+			j.spare = 1 - i
 		}
 	}
 	if size < len(slots) {
@@ -128,7 +135,7 @@ func (j *journal) load() error {
 	}
 	// A killed process may have left the newer slot unsynced, and the older is
 	// about to be overwritten.
-	return syncData(j.file)
+	return disk.SyncData(j.file)
 }
 
 func checksumText(body []byte) string {
@@ -154,9 +161,33 @@ func (j *journal) commit(at mark) error {
 	if err := j.save(); err != nil {
 		return err
 	}
-	if err := syncData(j.file); err != nil {
+	if err := disk.SyncData(j.file); err != nil {
 		return err
 	}
 	j.spare = 1 - j.spare
 	return nil
+}
+
+// openLocked opens or creates a file that no other sink has open.
+func openLocked(path string, flag int) (*os.File, error) {
+	file, err := os.OpenFile(path, flag|os.O_CREATE, disk.FileMode)
+	if err != nil {
+		return nil, err
+	}
+	err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		err = sinks.Refusef("another sink or process has locked %s; give each its own file", path)
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// hasBytes reports whether the file's bytes from start to end have this checksum.
+func hasBytes(file *os.File, start, end int64, sum uint32) (bool, error) {
+	hash := crc32.New(castagnoli)
+	read, err := io.Copy(hash, io.NewSectionReader(file, start, end-start))
+	return read == end-start && hash.Sum32() == sum, err
 }

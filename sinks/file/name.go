@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A reader goes by these endings, and would find something else in the file.
@@ -36,4 +37,20 @@ func checkName(path string) error {
 		return fmt.Errorf("compresses with gzip or zstd, not as %s; end its name in .gz or .zst", ending)
 	}
 	return nil
+}
+
+// beside names one of the sink's own files. They are hidden so that a
+// consumer's wildcard does not match them.
+func beside(path, suffix string) string {
+	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+suffix)
+}
+
+// rotatedName turns events.jsonl.gz into events-20270102T064819.123Z.jsonl.gz.
+func rotatedName(path string, began time.Time) string {
+	folder, name := filepath.Split(path)
+	stem := len(name)
+	if dot := strings.IndexByte(name[1:], '.'); dot >= 0 {
+		stem = dot + 1
+	}
+	return folder + name[:stem] + began.Format("-20060102T150405.000Z") + name[stem:]
 }

@@ -1,7 +1,6 @@
 package file
 
 import (
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/internal/disk"
 )
 
 // attach opens whatever is at the path, and brings it and the journal into step.
@@ -27,11 +27,12 @@ func (a *appender) attach() (err error) {
 	if err != nil {
 		return err
 	}
-	if err := SyncFolder(filepath.Dir(a.path)); err != nil {
+	if err := disk.SyncFolder(filepath.Dir(a.path)); err != nil {
 		return err
 	}
 	end.Seq = a.journal.handOver(a.stream, seq)
-	a.journal.Boot, a.journal.Closed = bootID(), false
+	a.journal.Boot = disk.BootID()
+	a.journal.Closed = false
 	return a.journal.commit(end)
 }
 
@@ -46,8 +47,10 @@ func (a *appender) recoverSeq(size int64) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	journalIsLatest := j.Closed || (j.Boot != "" && j.Boot == bootID())
+	// Only a power cut can lose a journal state that was saved but not synced.
+	journalIsLatest := j.Closed || (j.Boot != "" && j.Boot == disk.BootID())
 	if !same || (journalIsLatest && size < j.Written.Size) {
+		// The file was moved away or emptied, and took its events with it.
 		return j.Written.Seq, nil
 	}
 
@@ -67,7 +70,7 @@ func (a *appender) recoverSeq(size int64) (uint64, error) {
 	}
 	if journalIsLatest && reached == j.Writing {
 		// Someone else wrote the rest. It stays if events can follow it.
-		if ended, err := endsLine(a.file, size); err != nil || ended || a.compression != plain {
+		if ended, err := disk.EndsLine(a.file, size); err != nil || ended || a.compression != plain {
 			return reached.Seq, err
 		}
 	}
@@ -76,7 +79,7 @@ func (a *appender) recoverSeq(size int64) (uint64, error) {
 
 func (a *appender) setAside(start, end int64) error {
 	torn := beside(a.path, ".torn")
-	if err := AppendLines(torn, io.NewSectionReader(a.file, start, end-start)); err != nil {
+	if err := disk.AppendLines(torn, io.NewSectionReader(a.file, start, end-start)); err != nil {
 		return err
 	}
 	a.log.Warn("moved the unfinished end of a file aside; any events in it are written again",
@@ -91,11 +94,10 @@ func (a *appender) prepareEnd() (mark, error) {
 		return mark{}, err
 	}
 	if found != a.compression {
-		return mark{}, &sinks.RefusedError{Err: fmt.Errorf(
-			"%s has compression %s, not %s; move it away or name another file", a.path, found, a.compression)}
+		return mark{}, sinks.Refusef("%s has compression %s, not %s; move it away or name another file", a.path, found, a.compression)
 	}
 	if found == plain {
-		if err := endLine(a.file); err != nil {
+		if err := disk.EndLine(a.file); err != nil {
 			return mark{}, err
 		}
 	}
@@ -103,9 +105,10 @@ func (a *appender) prepareEnd() (mark, error) {
 	if err != nil {
 		return mark{}, err
 	}
-	tail, err := readTail(a.file, size)
-	if err != nil {
+	tail := make([]byte, min(size, tailSize))
+	start := size - int64(len(tail))
+	if _, err := a.file.ReadAt(tail, start); err != nil {
 		return mark{}, err
 	}
-	return mark{Size: size - int64(len(tail))}.after(tail, 0), syncData(a.file)
+	return mark{Size: start}.after(tail, 0), disk.SyncData(a.file)
 }

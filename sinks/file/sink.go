@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// syncEvery is the longest that an event waits to be held.
+	// syncEvery is the longest that an event waits to be acknowledged.
 	syncEvery = time.Second
 	// frameSize is how much is gathered before compressing, as a frame of a
 	// few events would hardly shrink.
@@ -21,20 +21,19 @@ const (
 
 type sink struct {
 	config
-	out      appender
-	encoder  format.Encoder
-	messages format.Messages
-	// framer is nil for a plain file. gathered awaits it.
+	out     appender
+	encoder *format.Encoder
+	// framer is nil for a plain file. gathered are the lines for its next frame.
 	framer   *framer
 	gathered []byte
 	// through is the last seq taken, whether gathered or appended.
 	through uint64
-	// syncAt is zero if everything taken is held.
+	// syncAt is zero if everything taken is acknowledged.
 	syncAt time.Time
 	failed bool
 }
 
-func openSink(c config, encoder format.Encoder, env sinks.Env) (_ *sink, err error) {
+func openSink(c config, encoder *format.Encoder, env sinks.Env) (_ *sink, err error) {
 	s := &sink{config: c, encoder: encoder}
 	s.out = appender{path: c.path, stream: env.Stream, compression: c.compression, log: env.Log}
 	if c.compression != plain {
@@ -56,24 +55,25 @@ func (s *sink) Cursor(context.Context) (uint64, bool, error) {
 }
 
 func (s *sink) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
-	if err := s.encoder.Encode(ctx, batch, &s.messages); err != nil {
+	messages, err := s.encoder.Encode(ctx, batch)
+	if err != nil {
 		return 0, err
 	}
 	if s.syncAt.IsZero() {
 		s.syncAt = time.Now().Add(syncEvery)
 	}
-	return s.outcome(s.write(batch.Through))
+	return s.outcome(s.write(messages, batch.Through))
 }
 
-func (s *sink) write(through uint64) error {
+func (s *sink) write(messages *format.Messages, through uint64) error {
 	if err := s.out.follow(); err != nil {
 		return err
 	}
-	lines := s.messages.Lines
+	lines := messages.Lines
 	for start := 0; ; {
 		end, seq := len(lines), through
-		if last, ok := s.lastToFit(start); ok {
-			end, seq = s.messages.Ends[last], s.messages.Records[last].Seq
+		if last, ok := s.lastToFit(messages.Ends, start); ok {
+			end, seq = messages.Ends[last], messages.Records[last].Seq
 		}
 		if err := s.take(lines[start:end], seq); err != nil {
 			return err
@@ -85,9 +85,9 @@ func (s *sink) write(through uint64) error {
 	}
 }
 
-// lastToFit finds the message from offset start on that fills the file, unless
-// the rest of the batch fits.
-func (s *sink) lastToFit(start int) (int, bool) {
+// lastToFit returns the message that fills the file, of those from offset start on.
+// It reports false if the rest of the batch can be written in one piece.
+func (s *sink) lastToFit(ends []int, start int) (int, bool) {
 	if s.maxSize == 0 || s.wholeBatches {
 		return 0, false
 	}
@@ -95,7 +95,6 @@ func (s *sink) lastToFit(start int) (int, bool) {
 	if s.framer != nil {
 		room = min(s.maxSize, frameSize)
 	}
-	ends := s.messages.Ends
 	last := sort.Search(len(ends), func(i int) bool { return int64(ends[i]-start) >= max(room, 1) })
 	return last, last+1 < len(ends)
 }
@@ -144,7 +143,10 @@ func (s *sink) Due() time.Time {
 	if s.failed {
 		return time.Time{}
 	}
-	return sinks.Earliest(s.syncAt, s.rotateAt())
+	if at := s.rotateAt(); s.syncAt.IsZero() || !at.IsZero() && at.Before(s.syncAt) {
+		return at
+	}
+	return s.syncAt
 }
 
 func (s *sink) Flush(context.Context) (uint64, error) {
@@ -157,7 +159,7 @@ func (s *sink) Flush(context.Context) (uint64, error) {
 	return s.outcome(nil)
 }
 
-func (s *sink) outcome(err error) (held uint64, _ error) {
+func (s *sink) outcome(err error) (acknowledged uint64, _ error) {
 	if err != nil {
 		s.failed = true
 		return 0, explain(err)

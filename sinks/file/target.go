@@ -72,12 +72,11 @@ func (c config) open(_ context.Context, env sinks.Env) (sinks.Sink, error) {
 	}
 	var opened sinks.Sink
 	if info, statErr := os.Stat(c.path); statErr == nil && !isOrdinary(c.path, info) {
-		opened, err = c.openPipe(encoder)
+		opened, err = c.openPipe(encoder, info)
 	} else {
 		opened, err = openSink(c, encoder, env)
 	}
 	if err != nil {
-		_ = encoder.Close()
 		return nil, explain(err)
 	}
 	return opened, nil
@@ -91,12 +90,12 @@ func isOrdinary(path string, info fs.FileInfo) bool {
 }
 
 // openPipe opens a FIFO or a device, which gets events as standard output does.
-func (c config) openPipe(encoder format.Encoder) (sinks.Sink, error) {
+func (c config) openPipe(encoder *format.Encoder, info fs.FileInfo) (sinks.Sink, error) {
 	if c.compression != plain || c.maxSize > 0 || c.maxAge > 0 {
-		return nil, &sinks.RefusedError{Err: fmt.Errorf("%s is not a regular file; leave out rotate and compress", c.path)}
+		return nil, sinks.Refusef("%s is not a regular file; leave out rotate and compress", c.path)
 	}
 	flag := os.O_WRONLY | os.O_APPEND
-	if info, err := os.Stat(c.path); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+	if info.Mode()&fs.ModeNamedPipe != 0 {
 		// Otherwise opening waits for a reader, and cannot be interrupted.
 		flag |= syscall.O_NONBLOCK
 	}
@@ -108,4 +107,18 @@ func (c config) openPipe(encoder format.Encoder) (sinks.Sink, error) {
 		return nil, err
 	}
 	return stdout.New(encoder, pipe), nil
+}
+
+// explain adds the fix to an error from the file system.
+func explain(err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("%w; free some space, and delivery goes on with nothing lost", err)
+	case errors.Is(err, syscall.EFBIG):
+		return fmt.Errorf("%w; add #rotate=1GB to the sink, or move the file away", err)
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.EISDIR),
+		errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG):
+		return sinks.Refusef("%w; name a file in a folder that this user may write to", err)
+	}
+	return err
 }

@@ -7,27 +7,28 @@ import (
 
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/internal/memo"
 )
 
 // cloudEvents wraps the native event in CloudEvents 1.0's JSON format.
 type cloudEvents struct {
 	renderer *event.Renderer
-	subjects perShape[string]
+	subjects memo.Map[event.Shape, string]
 }
 
 func (c *cloudEvents) appendMessage(dst []byte, stream string, record *event.Record) []byte {
 	dst = appendID(append(dst, `{"specversion":"1.0","id":`...), stream, record)
-	dst = append(dst, `,"source":`...)
-	dst = jsontext.AppendString(dst, append(append(make([]byte, 0, 64), "/pgwake/"...), stream...))
+	dst = jsontext.AppendString(append(dst, `,"source":`...), []byte("/pgwake/"+stream))
 	dst = append(append(dst, `,"type":"pgwake.`...), record.Op.String()...)
-	dst = append(append(dst, `","subject":`...), c.subjects.get(record.Shape, subjectOf)...)
+	dst = append(append(dst, `","subject":`...), c.subjects.Get(record.Shape, subjectOf)...)
 	if record.Time != 0 {
 		dst = record.AppendTime(append(dst, `,"time":`...))
 	}
 	// The sequence extension is compared as text, so it has a fixed width.
 	const zeros = "00000000000000000000"
 	seq := strconv.AppendUint(make([]byte, 0, len(zeros)), record.Seq, 10)
-	dst = append(append(append(dst, `,"sequence":"`...), zeros[len(seq):]...), seq...)
+	dst = append(dst, `,"sequence":"`...)
+	dst = append(append(dst, zeros[len(seq):]...), seq...)
 	dst = append(dst, `","datacontenttype":"application/json","data":`...)
 	return append(c.renderer.AppendEvent(dst, stream, record), '}')
 }

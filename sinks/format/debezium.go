@@ -10,6 +10,7 @@ import (
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/geo"
 	"github.com/pgwake/pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/internal/memo"
 	"github.com/pgwake/pgwake/internal/pgtext"
 	"github.com/pgwake/pgwake/sinks"
 )
@@ -20,8 +21,9 @@ type debezium struct {
 	renderer *event.Renderer
 	// connector is the start of the source block.
 	connector string
-	tables    perShape[string]
+	tables    memo.Map[event.Shape, string]
 	geometry  geo.Geometry
+	values    [][]byte
 	keyOnly   event.Row
 }
 
@@ -51,18 +53,14 @@ func (d *debezium) appendMessage(dst []byte, stream string, record *event.Record
 
 	now := time.Now().UnixMicro()
 	changed := cmp.Or(record.Time, now)
-	dst = append(append(dst, d.connector...), d.tables.get(record.Shape, debeziumNames)...)
+	dst = append(append(dst, d.connector...), d.tables.Get(record.Shape, tableMembers)...)
 	dst = strconv.AppendBool(append(dst, `,"snapshot":"`...), record.Op == event.Snapshot)
 	dst = appendInstant(append(dst, '"'), changed)
-	dst = jsontext.AppendKnown(append(dst, `,"txId":`...), record.TxID)
-	dst = jsontext.AppendKnown(append(dst, `,"lsn":`...), record.LSN)
+	dst = jsontext.AppendNonZero(append(dst, `,"txId":`...), record.TxID)
+	dst = jsontext.AppendNonZero(append(dst, `,"lsn":`...), record.LSN)
 	dst = appendID(append(dst, `,"xmin":null,"id":`...), stream, record)
 	dst = append(append(dst, `},"transaction":null,"op":"`...), debeziumOps[record.Op], '"')
 	return append(appendInstant(dst, now), '}')
-}
-
-func debeziumNames(shape *event.Shape) string {
-	return `,"schema":` + jsontext.Quote(shape.Schema) + `,"table":` + jsontext.Quote(shape.Name)
 }
 
 func appendInstant(dst []byte, micros int64) []byte {
@@ -73,9 +71,9 @@ func appendInstant(dst []byte, micros int64) []byte {
 // keyOf returns a deleted row with NULL for all but its key.
 func (d *debezium) keyOf(record *event.Record) event.Row {
 	d.keyOnly = d.keyOnly[:0]
-	for i, rest := 0, record.Before; len(rest) > 0; i++ {
-		var value []byte
-		if value, rest = rest.Next(); !slices.Contains(record.Shape.Key, i) {
+	d.values = record.Before.Values(d.values[:0])
+	for i, value := range d.values {
+		if !slices.Contains(record.Shape.Key, i) {
 			value = nil
 		}
 		d.keyOnly = d.keyOnly.Append(value)
@@ -83,7 +81,7 @@ func (d *debezium) keyOf(record *event.Record) event.Row {
 	return d.keyOnly
 }
 
-// encodingOf has the types that Debezium encodes otherwise than the native format.
+// encodingOf returns Debezium's encoding of a type, or nil if that is the native one.
 func (d *debezium) encodingOf(sql string, t *event.Type) event.AppendFunc {
 	if t.IsGeometry() {
 		return d.appendGeometry
@@ -109,5 +107,5 @@ func (d *debezium) appendGeometry(dst, text []byte) ([]byte, bool) {
 		return dst, false
 	}
 	dst = base64.StdEncoding.AppendEncode(append(dst, `{"wkb":"`...), d.geometry.WKB())
-	return append(jsontext.AppendKnown(append(dst, `","srid":`...), uint64(d.geometry.SRID)), '}'), true
+	return append(jsontext.AppendNonZero(append(dst, `","srid":`...), uint64(d.geometry.SRID)), '}'), true
 }

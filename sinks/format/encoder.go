@@ -2,64 +2,44 @@ package format
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/jsontext"
 	"github.com/pgwake/pgwake/sinks"
 )
 
-// Names lists the formats. The first is the default.
-var Names = []string{"native", "debezium", "wal2json", "cloudevents"}
-
-// Options choose a format.
-type Options struct {
-	// Format is one of Names, or empty for the default.
-	Format string
-	Geo    GeoOptions
+// Messages holds rendered messages in one reusable buffer.
+type Messages struct {
+	// Lines is every message, each a JSON value followed by a newline.
+	Lines []byte
+	// Ends[i] is the offset in Lines just past message i's newline.
+	Ends []int
+	// Records[i] is the record that message i came from.
+	Records []*event.Record
 }
 
-// GeoOptions say how a sink shows geometries.
-type GeoOptions struct {
-	// EWKB shows every geometry as hex EWKB in place of GeoJSON.
-	EWKB bool
-	// SRID, if not zero, is the one that geometries are transformed to.
-	SRID int32
-	// Tiles is the range of zooms, such as "0-14", for which events list the
-	// tiles that they dirty. Empty lists none.
-	Tiles string
-	// TileBuffer widens each tile on every side by this fraction of its width.
-	TileBuffer float64
-}
-
-// Check reports the first option that is wrong in itself.
-func (o Options) Check() error {
-	if o.Format != "" && !slices.Contains(Names, o.Format) {
-		return fmt.Errorf("unknown format %q: use one of %s", o.Format, strings.Join(Names, ", "))
+// At returns message i without its newline. It borrows Lines.
+func (m *Messages) At(i int) []byte {
+	start := 0
+	if i > 0 {
+		start = m.Ends[i-1]
 	}
-	if o.Geo.SRID < 0 {
-		return fmt.Errorf("%d is not an SRID: give one from spatial_ref_sys, such as 4326", o.Geo.SRID)
-	}
-	_, err := gridOf(o.Geo)
-	return err
+	return m.Lines[start : m.Ends[i]-1]
 }
 
-// MediaType returns the Content-Type of one message, or of a JSON array of them.
-func MediaType(format string, array bool) string {
-	switch {
-	case format != "cloudevents":
-		return "application/json"
-	case array:
-		return "application/cloudevents-batch+json"
-	}
-	return "application/cloudevents+json"
+// Encoder renders records in one format. It serves one goroutine.
+type Encoder struct {
+	renderer event.Renderer
+	spatial  *spatial
+	// appendMessage appends nothing for a record that the format cannot show.
+	appendMessage func(dst []byte, stream string, record *event.Record) []byte
+	messages      Messages
 }
 
-// New returns an encoder. It opens no connection until a batch needs one.
-func New(options Options, env sinks.Env) (Encoder, error) {
+// New returns an encoder. It holds nothing that needs closing until a batch has
+// geometries that only the source's PostGIS can transform or name.
+func New(options Options, env sinks.Env) (*Encoder, error) {
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
@@ -67,67 +47,60 @@ func New(options Options, env sinks.Env) (Encoder, error) {
 		// These have no place for tiles.
 		options.Geo.Tiles = ""
 	}
-	e := &encoder{spatial: newSpatial(options.Geo, env)}
-	e.Geo = e.spatial.hooks()
+	e := &Encoder{spatial: newSpatial(options.Geo, env)}
+	e.renderer.Geo = e.spatial.hooks()
 	switch options.Format {
 	case "debezium":
-		e.appendMessage = newDebezium(&e.Renderer, env).appendMessage
+		e.appendMessage = newDebezium(&e.renderer, env).appendMessage
 	case "wal2json":
 		e.appendMessage = (&wal2json{transform: e.spatial.transform}).appendMessage
 	case "cloudevents":
-		e.appendMessage = (&cloudEvents{renderer: &e.Renderer}).appendMessage
+		e.appendMessage = (&cloudEvents{renderer: &e.renderer}).appendMessage
 	default:
-		e.appendMessage = e.AppendEvent
+		e.appendMessage = e.renderer.AppendEvent
 	}
 	return e, nil
 }
 
-type encoder struct {
-	event.Renderer
-	spatial *spatial
-	// appendMessage appends nothing for a record that the format cannot show.
-	appendMessage func(dst []byte, stream string, record *event.Record) []byte
-}
-
-func (e *encoder) Encode(ctx context.Context, batch *event.Batch, out *Messages) error {
+// Encode returns the batch's messages, at most one for each record. They borrow
+// the batch, and are valid until the next call.
+func (e *Encoder) Encode(ctx context.Context, batch *event.Batch) (*Messages, error) {
 	err := e.spatial.begin(ctx, batch.Records)
 	for again := true; again && err == nil; {
-		e.render(batch, out)
-		again, err = e.spatial.answer(ctx)
+		e.render(batch)
+		again, err = e.spatial.fetch(ctx)
 	}
-	return err
+	return &e.messages, err
 }
 
-func (e *encoder) render(batch *event.Batch, out *Messages) {
-	out.Lines, out.Ends, out.Records = out.Lines[:0], out.Ends[:0], out.Records[:0]
+func (e *Encoder) render(batch *event.Batch) {
+	out := &e.messages
+	*out = Messages{Lines: out.Lines[:0], Ends: out.Ends[:0], Records: out.Records[:0]}
 	for i := range batch.Records {
 		record := &batch.Records[i]
 		if lines := e.appendMessage(out.Lines, batch.Stream, record); len(lines) > len(out.Lines) {
 			out.Lines = append(lines, '\n')
-			out.Ends, out.Records = append(out.Ends, len(out.Lines)), append(out.Records, record)
+			out.Ends = append(out.Ends, len(out.Lines))
+			out.Records = append(out.Records, record)
 		}
 	}
 }
 
-func (e *encoder) Close() error {
+// AppendKey appends the record's key as a JSON object, for brokers that
+// partition by key. It appends nothing if the record has no key.
+func (e *Encoder) AppendKey(dst []byte, record *event.Record) []byte {
+	return e.renderer.AppendKey(dst, record)
+}
+
+// Close closes the encoder's connection to the source, if it has opened one.
+func (e *Encoder) Close() error {
 	e.spatial.postgis.Close()
 	return nil
 }
 
-// perShape remembers what a format derives from each shape.
-type perShape[T any] map[*event.Shape]T
-
-func (p *perShape[T]) get(shape *event.Shape, derive func(*event.Shape) T) T {
-	value, ok := (*p)[shape]
-	if !ok {
-		// Starting afresh bounds the map as shapes come and go.
-		if *p == nil || len(*p) >= 1<<15 {
-			*p = perShape[T]{}
-		}
-		value = derive(shape)
-		(*p)[shape] = value
-	}
-	return value
+// tableMembers returns the members "schema" and "table", each after a comma.
+func tableMembers(shape *event.Shape) string {
+	return `,"schema":` + jsontext.Quote(shape.Schema) + `,"table":` + jsontext.Quote(shape.Name)
 }
 
 // appendID appends an event's id as a JSON string.

@@ -2,37 +2,53 @@
 package format
 
 import (
-	"context"
-
-	"github.com/pgwake/pgwake/event"
+	"fmt"
+	"slices"
+	"strings"
 )
 
-// Encoder renders records in one format. It serves one goroutine.
-type Encoder interface {
-	// Encode replaces the contents of out with the batch's messages. A format
-	// gives at most one message for a record.
-	Encode(ctx context.Context, batch *event.Batch, out *Messages) error
-	// AppendKey appends the record's key as a JSON object, for brokers that
-	// partition by key. It appends nothing if the record has no key.
-	AppendKey(dst []byte, record *event.Record) []byte
-	Close() error
+// Names lists the formats. The first is the default.
+var Names = []string{"native", "debezium", "wal2json", "cloudevents"}
+
+// Options choose a format.
+type Options struct {
+	// Format is one of Names, or empty for the default.
+	Format string
+	Geo    GeoOptions
 }
 
-// Messages holds rendered messages in one reusable buffer.
-type Messages struct {
-	// Lines is every message, each a JSON value followed by a newline.
-	Lines []byte
-	// Ends[i] is the offset in Lines just past message i's newline.
-	Ends []int
-	// Records[i] is the record that message i came from.
-	Records []*event.Record
+// GeoOptions say how a sink shows geometries.
+type GeoOptions struct {
+	// EWKB shows every geometry as hex EWKB in place of GeoJSON.
+	EWKB bool
+	// SRID, if not zero, is the one that geometries are transformed to.
+	SRID int32
+	// Tiles is the range of zooms, such as "0-14", for which events list the
+	// tiles that they dirty. Empty lists none.
+	Tiles string
+	// TileBuffer widens each tile on every side by this fraction of its width.
+	TileBuffer float64
 }
 
-// At returns message i without its newline. It borrows Lines.
-func (m *Messages) At(i int) []byte {
-	start := 0
-	if i > 0 {
-		start = m.Ends[i-1]
+// Check reports the first option that is wrong in itself.
+func (o Options) Check() error {
+	if o.Format != "" && !slices.Contains(Names, o.Format) {
+		return fmt.Errorf("unknown format %q: use one of %s", o.Format, strings.Join(Names, ", "))
 	}
-	return m.Lines[start : m.Ends[i]-1]
+	if o.Geo.SRID < 0 {
+		return fmt.Errorf("%d is not an SRID: give one from spatial_ref_sys, such as 4326", o.Geo.SRID)
+	}
+	_, err := gridOf(o.Geo)
+	return err
+}
+
+// MediaType returns the Content-Type of one message, or of a JSON array of them.
+func MediaType(format string, array bool) string {
+	switch {
+	case format != "cloudevents":
+		return "application/json"
+	case array:
+		return "application/cloudevents-batch+json"
+	}
+	return "application/cloudevents+json"
 }

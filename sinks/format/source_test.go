@@ -79,10 +79,10 @@ func (s *source) tryEncode(options format.Options, records []event.Record) (line
 	}})
 	require.NoError(s.t, err)
 	defer encoder.Close()
-	var out format.Messages
+	var out *format.Messages
 	// The second pass shows that nothing of one batch leaks into the next.
 	for range 2 {
-		if err := encoder.Encode(s.t.Context(), &event.Batch{Stream: "k3", Records: records}, &out); err != nil {
+		if out, err = encoder.Encode(s.t.Context(), &event.Batch{Stream: "k3", Records: records}); err != nil {
 			return nil, err
 		}
 	}

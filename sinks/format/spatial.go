@@ -6,9 +6,9 @@ package format
 // fetched in bulk and the batch is rendered again.
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"strconv"
 
 	"go.uber.org/zap"
@@ -26,6 +26,7 @@ const eventTileLimit = 1024
 // EPSG's codes lie in this range, where PostGIS uses them as its SRIDs.
 const firstEPSG, lastEPSG = 1024, 32767
 
+// spatial serves the renderer's GeoHooks for one encoder.
 type spatial struct {
 	options  GeoOptions
 	log      *zap.Logger
@@ -33,7 +34,8 @@ type spatial struct {
 	finder   *tile.Finder
 	geometry geo.Geometry
 
-	// transformed has nil for a geometry that is asked for or cannot be had.
+	// transformed maps this batch's geometries to the chosen SRID. It has nil for
+	// one that is not fetched yet, or that PostGIS cannot transform.
 	transformed map[string][]byte
 	askedShapes [][]byte
 	warned      bool
@@ -104,8 +106,8 @@ func renderCover(cover tile.Cover) []byte {
 	return text
 }
 
-// transform returns a geometry in the chosen SRID, or as it is if that is not
-// to be had: its crs then says so.
+// transform returns a geometry in the chosen SRID. If it cannot, it returns the
+// geometry as it is, whose crs shows the consumer that it was not transformed.
 func (s *spatial) transform(hexEWKB []byte) []byte {
 	if s.options.SRID == 0 {
 		return hexEWKB
@@ -115,8 +117,8 @@ func (s *spatial) transform(hexEWKB []byte) []byte {
 		return result
 	}
 	if !asked && s.geometry.Parse(hexEWKB) == nil && s.geometry.SRID != s.options.SRID {
-		key := string(hexEWKB)
-		s.transformed[key], s.askedShapes = nil, append(s.askedShapes, []byte(key))
+		s.transformed[string(hexEWKB)] = nil
+		s.askedShapes = append(s.askedShapes, bytes.Clone(hexEWKB))
 	}
 	return hexEWKB
 }
@@ -136,31 +138,38 @@ func (s *spatial) name(srid int32) string {
 	}
 	name, asked := s.names[srid]
 	if !asked {
-		s.names[srid], s.askedNames = "", append(s.askedNames, srid)
+		s.names[srid] = ""
+		s.askedNames = append(s.askedNames, srid)
 	}
 	return name
 }
 
-// answer fetches what the hooks asked for, and reports whether they had asked.
-func (s *spatial) answer(ctx context.Context) (asked bool, err error) {
-	asked = len(s.askedNames)+len(s.askedShapes) > 0
+// fetch gets what the hooks asked for from PostGIS, and reports whether they had asked.
+func (s *spatial) fetch(ctx context.Context) (asked bool, err error) {
 	for _, srid := range s.askedNames {
 		if s.names[srid], _, err = s.postgis.Name(ctx, srid); err != nil {
-			return asked, err
+			return false, err
 		}
+		asked = true
 	}
-	if s.askedNames = nil; len(s.askedShapes) == 0 {
+	s.askedNames = nil
+	if len(s.askedShapes) == 0 {
 		return asked, nil
 	}
-	if _, known, err := s.postgis.Name(ctx, s.options.SRID); err != nil {
-		return asked, err
-	} else if !known {
-		return asked, &sinks.RefusedError{Err: fmt.Errorf(
-			"SRID %d is not in the source's spatial_ref_sys: choose one that is, such as 4326", s.options.SRID)}
+	return true, s.fetchShapes(ctx)
+}
+
+func (s *spatial) fetchShapes(ctx context.Context) error {
+	_, known, err := s.postgis.Name(ctx, s.options.SRID)
+	if err != nil {
+		return err
+	}
+	if !known {
+		return sinks.Refusef("SRID %d is not in the source's spatial_ref_sys: choose one that is, such as 4326", s.options.SRID)
 	}
 	results, err := s.postgis.Transform(ctx, s.askedShapes, s.options.SRID)
 	if err != nil {
-		return asked, err
+		return err
 	}
 	for i, result := range results {
 		s.transformed[string(s.askedShapes[i])] = result
@@ -170,5 +179,5 @@ func (s *spatial) answer(ctx context.Context) (asked bool, err error) {
 		}
 	}
 	s.askedShapes = nil
-	return asked, nil
+	return nil
 }

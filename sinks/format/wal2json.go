@@ -8,12 +8,13 @@ import (
 
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/internal/memo"
 )
 
 // wal2json writes that plugin's format 2, without the messages around a transaction.
 type wal2json struct {
 	transform func(hexEWKB []byte) []byte
-	tables    perShape[*walTable]
+	tables    memo.Map[event.Shape, *walTable]
 	values    [][]byte
 }
 
@@ -41,8 +42,9 @@ func (w *wal2json) appendMessage(dst []byte, _ string, record *event.Record) []b
 	if record.Op == event.Schema {
 		return dst
 	}
-	table := w.tables.get(record.Shape, walTableOf)
-	dst = append(append(append(dst, `{"action":"`...), walActions[record.Op]), table.names...)
+	table := w.tables.Get(record.Shape, walTableOf)
+	dst = append(append(dst, `{"action":"`...), walActions[record.Op], '"')
+	dst = append(dst, table.names...)
 	if record.HasAfter() {
 		dst = w.appendColumns(append(dst, `,"columns":`...), table.columns, record.After)
 	}
@@ -55,7 +57,7 @@ func (w *wal2json) appendMessage(dst []byte, _ string, record *event.Record) []b
 }
 
 func walTableOf(shape *event.Shape) *walTable {
-	table := &walTable{names: `","schema":` + jsontext.Quote(shape.Schema) + `,"table":` + jsontext.Quote(shape.Name)}
+	table := &walTable{names: tableMembers(shape)}
 	for i, c := range shape.Columns {
 		// The plugin names a type as the default search_path shows it.
 		typeName := strings.TrimPrefix(c.SQL, "public.")

@@ -41,7 +41,8 @@ func (g *gate) await(records int) {
 func (g *gate) OnProduceRecordPartitioned(*kgo.Record, int32) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.awaited--; g.awaited == 0 {
+	g.awaited--
+	if g.awaited == 0 {
 		g.opened.Broadcast()
 	}
 }

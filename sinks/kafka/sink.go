@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/jsontext"
+	"github.com/pgwake/pgwake/internal/memo"
 	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/sinks/format"
 	"github.com/pgwake/pgwake/sinks/internal/remote"
@@ -26,19 +28,18 @@ const (
 
 type sink struct {
 	config
-	encoder  format.Encoder
+	encoder  *format.Encoder
 	producer *kgo.Client
 	answers  *gate
-	topics   remote.Router
+	topics   memo.Map[event.Shape, string]
 	// partitions counts those of each topic that is known to exist.
 	partitions  map[string]int32
 	splitter    remote.Splitter
 	sender      kgo.RecordHeader
 	contentType kgo.RecordHeader
 
-	messages format.Messages
 	// records[starts[i]:starts[i+1]] carry message i. They borrow from
-	// messages, text and headers.
+	// the messages, text and headers.
 	records []kgo.Record
 	starts  []int
 	text    []byte
@@ -46,33 +47,34 @@ type sink struct {
 }
 
 func (s *sink) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
-	if err := s.encoder.Encode(ctx, batch, &s.messages); err != nil {
+	messages, err := s.encoder.Encode(ctx, batch)
+	if err != nil {
 		return 0, err
 	}
-	if err := s.prepare(ctx, batch.Stream); err != nil {
+	if err := s.prepare(ctx, batch.Stream, messages); err != nil {
 		return 0, s.explain(err)
 	}
-	return s.splitter.Send(batch, &s.messages, func(from, to int) error {
+	return s.splitter.Send(batch, messages, func(from, to int) error {
 		return s.explain(s.produce(ctx, s.records[s.starts[from]:s.starts[to]]))
 	})
 }
 
 // prepare turns the messages into records.
-func (s *sink) prepare(ctx context.Context, stream string) error {
-	s.records, s.starts, s.text, s.headers = s.records[:0], append(s.starts[:0], 0), s.text[:0], s.headers[:0]
-	var topic string
-	for i, source := range s.messages.Records {
-		// Partitions may have been added, and none must miss a truncate.
-		if next := s.topics.Name(source.Shape); next != topic || source.Op == event.Truncate {
-			if topic = next; s.partitions[topic] == 0 || source.Op == event.Truncate {
-				if err := s.lookUp(ctx, topic); err != nil {
-					return fmt.Errorf("topic %s: %w", topic, err)
-				}
+func (s *sink) prepare(ctx context.Context, stream string, messages *format.Messages) error {
+	s.records = s.records[:0]
+	s.starts = append(s.starts[:0], 0)
+	s.text, s.headers = s.text[:0], s.headers[:0]
+	for i, source := range messages.Records {
+		topic := s.topics.Get(source.Shape, s.template.Expand)
+		// Count again for a truncate: partitions may have been added, and each must get it.
+		if s.partitions[topic] == 0 || source.Op == event.Truncate {
+			if err := s.lookUp(ctx, topic); err != nil {
+				return fmt.Errorf("topic %s: %w", topic, err)
 			}
 		}
 		record := kgo.Record{
 			Topic: topic, Partition: byKey, Offset: -1,
-			Key: s.key(source), Value: s.messages.At(i), Headers: s.header(stream, source),
+			Key: s.key(source), Value: messages.At(i), Headers: s.header(stream, source),
 		}
 		if sinks.WholeTable(source) {
 			for record.Partition = range s.partitions[topic] {
@@ -82,7 +84,8 @@ func (s *sink) prepare(ctx context.Context, stream string) error {
 			s.records = append(s.records, record)
 		}
 		if s.tombstones && source.Op == event.Delete && len(source.Shape.Key) > 0 {
-			record.Value, record.Headers = nil, record.Headers[:2]
+			record.Value = nil
+			record.Headers = record.Headers[:2] // without the content type
 			s.records = append(s.records, record)
 		}
 		s.starts = append(s.starts, len(s.records))
@@ -130,7 +133,8 @@ func (s *sink) lookUp(ctx context.Context, topic string) error {
 			return errors.New("the broker's answer leaves it out")
 		}
 		found := response.Topics[0]
-		if err = kerr.ErrorForCode(found.ErrorCode); err == nil && len(found.Partitions) == 0 {
+		err = kerr.ErrorForCode(found.ErrorCode)
+		if err == nil && len(found.Partitions) == 0 {
 			err = kerr.LeaderNotAvailable
 		}
 		if !kerr.IsRetriable(err) || try == lookUpTries {
@@ -145,13 +149,15 @@ func (s *sink) lookUp(ctx context.Context, topic string) error {
 	}
 }
 
-// produce sends the records that have no offset yet, and waits for them.
+// produce sends the records that have no offset yet, and waits for them. Those that
+// have one were stored by an earlier send, of which the splitter now tries a part.
 func (s *sink) produce(ctx context.Context, records []kgo.Record) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	// The client calls this from one goroutine at a time.
-	outcome, waiting := make(chan error, 1), 0
+	outcome := make(chan error, 1)
+	var waiting int
 	var failure error
+	// The client calls this from one goroutine at a time.
 	promise := func(record *kgo.Record, err error) {
 		if err != nil {
 			s.answers.await(0) // it may never have been buffered
@@ -162,7 +168,8 @@ func (s *sink) produce(ctx context.Context, records []kgo.Record) error {
 		} else {
 			record.Offset = max(record.Offset, 0)
 		}
-		if waiting--; waiting == 0 {
+		waiting--
+		if waiting == 0 {
 			outcome <- failure
 		}
 	}
@@ -196,31 +203,26 @@ func (s *sink) produce(ctx context.Context, records []kgo.Record) error {
 // explain adds the fix to an error, and says whether trying again can help.
 func (s *sink) explain(err error) error {
 	isAny := func(kinds ...error) bool {
-		for _, kind := range kinds {
-			if errors.Is(err, kind) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 	}
 	switch {
 	case err == nil:
 		return nil
 	case isAny(kerr.MessageTooLarge, kerr.RecordListTooLarge):
-		return &remote.UnfitError{Err: fmt.Errorf("too large for Kafka (%w); raise the topic's max.message.bytes "+
+		return &remote.PayloadError{Err: fmt.Errorf("too large for Kafka (%w); raise the topic's max.message.bytes "+
 			"and the sink's max-bytes, now %d", err, s.maxBytes)}
 	case isAny(kerr.InvalidRecord):
-		return &remote.UnfitError{Err: fmt.Errorf("%w; check the topic's validation rules", err)}
+		return &remote.PayloadError{Err: fmt.Errorf("%w; check the topic's validation rules", err)}
 	case isAny(context.DeadlineExceeded):
 		err = fmt.Errorf("no answer in %s", s.timeout)
 	case isAny(kerr.UnknownTopicOrPartition):
 		return fmt.Errorf("%w; create the topic, or let the broker do so with auto.create.topics.enable", err)
 	case isAny(kerr.InvalidTopicException):
-		return &sinks.RefusedError{Err: fmt.Errorf("%w; a topic's name may have at most 249 characters", err)}
+		return sinks.Refusef("%w; a topic's name may have at most 249 characters", err)
 	case isAny(kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
-		return &sinks.RefusedError{Err: fmt.Errorf("%w; check the sink's user, password and sasl options", err)}
+		return sinks.Refusef("%w; check the sink's user, password and sasl options", err)
 	case isAny(kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed):
-		return &sinks.RefusedError{Err: fmt.Errorf("%w; grant the user Write on the topic, and IdempotentWrite before Kafka 2.8", err)}
+		return sinks.Refusef("%w; grant the user Write on the topic, and IdempotentWrite before Kafka 2.8", err)
 	}
 	return fmt.Errorf("cannot produce to %s: %w; check the address, and whether the broker needs the tls or sasl options",
 		strings.Join(s.brokers, ","), err)

@@ -121,12 +121,10 @@ func (c config) open(_ context.Context, env sinks.Env) (sinks.Sink, error) {
 	answers := newGate()
 	client, err := kgo.NewClient(append([]kgo.Opt{kgo.WithHooks(answers)}, c.client...)...)
 	if err != nil {
-		_ = encoder.Close()
 		return nil, &sinks.RefusedError{Err: err}
 	}
 	return &sink{
 		config: c, encoder: encoder, producer: client, answers: answers,
-		topics:      remote.Router{Template: c.template},
 		sender:      kgo.RecordHeader{Key: "pgwake-sender", Value: []byte(remote.Sender(c.id, env))},
 		contentType: kgo.RecordHeader{Key: "content-type", Value: []byte(format.MediaType(c.format.Format, false))},
 		partitions:  map[string]int32{},

@@ -8,12 +8,13 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/zeebo/xxh3"
 	"go.uber.org/zap"
 
 	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/memo"
 	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks/internal/coalesce"
 	"github.com/pgwake/pgwake/sinks/internal/remote"
 )
 
@@ -28,71 +29,70 @@ type sink struct {
 	config
 	sender   string
 	log      *zap.Logger
-	encoder  format.Encoder
+	encoder  *format.Encoder
 	conn     *nats.Conn
 	jet      jetstream.JetStream
-	subjects remote.Router
+	subjects memo.Map[event.Shape, string]
 	// broken gets the failures for which no acknowledgement will ever come.
 	broken chan error
 
-	messages format.Messages
-	// rows has a hash of each row in the wave. A collision only ends a wave early.
-	rows    map[uint64]struct{}
+	// rows are those in the wave.
+	rows    coalesce.Rows[struct{}]
 	acks    []jetstream.PubAckFuture
 	scratch []byte
 }
 
 func (s *sink) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
-	if err := s.encoder.Encode(ctx, batch, &s.messages); err != nil {
+	messages, err := s.encoder.Encode(ctx, batch)
+	if err != nil {
 		return 0, err
 	}
-	for next, created := 0, false; next < len(s.messages.Ends); {
-		stored, err := s.publish(ctx, batch.Stream, next, s.waveEnd(next))
+	triedCreate := false
+	for next := 0; next < len(messages.Ends); {
+		stored, err := s.publish(ctx, batch.Stream, messages, next, next+s.waveSize(messages.Records[next:]))
 		next += stored
-		if errors.Is(err, jetstream.ErrNoStreamResponse) && !created {
-			created, err = true, s.createStream(ctx)
+		if errors.Is(err, jetstream.ErrNoStreamResponse) && !triedCreate {
+			triedCreate = true
+			err = s.createStream(ctx)
 		}
 		if err == nil {
 			continue
 		}
-		failed := s.messages.Records[next]
+		failed := messages.Records[next]
 		if limit := exceededLimit(err); limit != "" {
 			return failed.Seq - 1, sinks.Reject(batch.Stream, failed,
-				fmt.Errorf("its %d bytes are too many for NATS; raise %s", len(s.messages.At(next)), limit))
+				fmt.Errorf("its %d bytes are too many for NATS; raise %s", len(messages.At(next)), limit))
 		}
 		return failed.Seq - 1, s.explain(err)
 	}
 	return batch.Through, nil
 }
 
-// waveEnd returns the end of the messages from start on whose order does not matter.
-func (s *sink) waveEnd(start int) int {
-	clear(s.rows)
-	wave := s.messages.Records[start:min(start+maxWave, len(s.messages.Records))]
+// waveSize counts the leading records whose order does not matter.
+func (s *sink) waveSize(records []*event.Record) int {
+	s.rows.Reset()
+	wave := records[:min(maxWave, len(records))]
 	for i, record := range wave {
 		if sinks.WholeTable(record) {
-			return start + max(i, 1)
+			return max(i, 1)
 		}
-		s.scratch = sinks.AppendRowKey(s.scratch[:0], record)
-		row := xxh3.Hash(s.scratch)
-		if _, repeated := s.rows[row]; repeated {
-			return start + i
+		if _, repeated := s.rows.Find(record); repeated {
+			return i
 		}
-		s.rows[row] = struct{}{}
 	}
-	return start + len(wave)
+	return len(wave)
 }
 
 // publish sends a wave, and counts the messages stored before the first that was not.
-func (s *sink) publish(ctx context.Context, stream string, from, to int) (stored int, err error) {
+func (s *sink) publish(ctx context.Context, stream string, messages *format.Messages, from, to int) (stored int, err error) {
 	s.acks = s.acks[:0]
 	mediaType := []string{format.MediaType(s.format.Format, false)}
 	for i := from; i < to && err == nil; i++ {
-		record := s.messages.Records[i]
+		record := messages.Records[i]
 		s.scratch = remote.AppendID(s.scratch[:0], stream, record.Seq)
 		id := string(s.scratch)
 		message := &nats.Msg{
-			Subject: s.subjects.Name(record.Shape), Data: s.messages.At(i),
+			Subject: s.subjects.Get(record.Shape, s.template.Expand), Data: messages.At(i),
 			// JetStream drops a repeated id across all of a stream's subjects, which other sinks may share.
 			Header: nats.Header{jetstream.MsgIDHeader: {id + "-" + s.sender}, "Pgwake-Id": {id}, "Content-Type": mediaType},
 		}
@@ -135,9 +135,9 @@ func (s *sink) explain(err error) error {
 	err = fmt.Errorf("cannot publish to %s: %w", s.servers, err)
 	switch {
 	case errors.Is(err, nats.ErrAuthorization):
-		return &sinks.RefusedError{Err: fmt.Errorf("%w; check the sink's user and password, token or creds", err)}
+		return sinks.Refusef("%w; check the sink's user and password, token or creds", err)
 	case errors.Is(err, nats.ErrPermissionViolation):
-		return &sinks.RefusedError{Err: fmt.Errorf("%w; let the user publish to %s and subscribe to _INBOX.>", err, s.wildcard())}
+		return sinks.Refusef("%w; let the user publish to %s and subscribe to _INBOX.>", err, s.wildcard())
 	case errors.Is(err, nats.ErrNoServers):
 		return fmt.Errorf("%w; check the address and that nats-server is running", err)
 	}
@@ -145,8 +145,6 @@ func (s *sink) explain(err error) error {
 }
 
 func (s *sink) Close() error {
-	if s.conn != nil {
-		s.conn.Close()
-	}
+	s.conn.Close()
 	return s.encoder.Close()
 }

@@ -77,12 +77,12 @@ func readCredentials(options *sinks.Options, address sinks.Address) (connect []n
 }
 
 func (c config) open(_ context.Context, env sinks.Env) (_ sinks.Sink, err error) {
-	s := &sink{config: c, sender: remote.Sender(c.id, env), log: env.Log, subjects: remote.Router{Template: c.template}, rows: map[uint64]struct{}{}}
+	s := &sink{config: c, sender: remote.Sender(c.id, env), log: env.Log}
 	if s.encoder, err = format.New(c.format, env); err != nil {
 		return nil, err
 	}
 	if err := s.dial(); err != nil {
-		_ = s.Close()
+		s.conn.Close() // which may be nil
 		return nil, s.explain(err)
 	}
 	return s, nil

@@ -1,15 +1,15 @@
 package registry
 
-// Folding is only safe a whole window at a time. A folded event has the seq of
+// Coalescing is only safe a whole window at a time. A coalesced event has the seq of
 // its last change, so a sink that resumed from the middle of a window would get
 // an update whose insert it never saw. Hence:
 //
-//   - Only a window's end is ever reported as held.
+//   - Only a window's end is ever acknowledged.
 //   - A sink that keeps its own cursor gets a window as one batch.
 //   - Any other sink may get a window again, and must get the same events: a
 //     longer window could cancel an insert that was already delivered, and a
 //     shorter one would send older values under new ids. So a window's end is
-//     noted on disk before it is sent, and noted windows are cut there again.
+//     logged on disk before it is sent, and logged windows are cut there again.
 
 import (
 	"context"
@@ -22,31 +22,35 @@ import (
 // maxWindowBytes closes a window early, at the end of the batch that passes it.
 const maxWindowBytes = 32 << 20
 
+// debouncer gathers events for length, and passes on one for each row.
 type debouncer struct {
 	stage
 	length time.Duration
 	window window
-	notes  windowNotes
-	// repeats are the noted ends that have not been reached since opening.
+	log    windowLog
+	// repeats are the logged ends that have not been reached since opening.
 	repeats []uint64
-	// unheld are the ends of windows that the sink has taken but does not yet hold.
-	unheld []uint64
-	held   uint64
+	// pending are the ends of windows that the sink has taken but not acknowledged.
+	pending      []uint64
+	acknowledged uint64
 
 	// closeAt is zero while no window is open. last is its latest batch, without records.
 	closeAt time.Time
 	last    event.Batch
 }
 
-func newDebouncer(next stage, length time.Duration, notes windowNotes) *debouncer {
-	return &debouncer{stage: next, length: length, notes: notes, repeats: slices.Clone(notes.Ends)}
+func newDebouncer(next stage, length time.Duration, log windowLog) *debouncer {
+	return &debouncer{
+		stage: next, length: length, window: window{barriers: map[uint32]int{}},
+		log: log, repeats: slices.Clone(log.Ends),
+	}
 }
 
 func (d *debouncer) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
 	d.last = event.Batch{Stream: batch.Stream, Through: batch.Through, Open: batch.Open}
 	for i := range batch.Records {
 		if err := d.repeatThrough(ctx, batch.Records[i].Seq-1); err != nil {
-			return d.held, err
+			return d.acknowledged, err
 		}
 		if d.closeAt.IsZero() {
 			d.closeAt = time.Now().Add(d.length)
@@ -58,13 +62,13 @@ func (d *debouncer) Write(ctx context.Context, batch *event.Batch) (uint64, erro
 	case err != nil:
 	case d.closeAt.IsZero():
 		err = d.send(ctx, d.last)
-	case d.window.size >= maxWindowBytes:
+	case d.window.bytes() >= maxWindowBytes:
 		err = d.closeWindow(ctx)
 	}
-	return d.held, err
+	return d.acknowledged, err
 }
 
-// repeatThrough sends the open window if it was noted to end at or before seq.
+// repeatThrough sends the open window if it was logged to end at or before seq.
 func (d *debouncer) repeatThrough(ctx context.Context, seq uint64) error {
 	for ; len(d.repeats) > 0 && d.repeats[0] <= seq; d.repeats = d.repeats[1:] {
 		if !d.closeAt.IsZero() {
@@ -80,7 +84,7 @@ func (d *debouncer) closeWindow(ctx context.Context) error {
 	if d.closeAt.IsZero() || len(d.repeats) > 0 {
 		return nil
 	}
-	if err := d.notes.add(d.last.Through); err != nil {
+	if err := d.log.add(d.last.Through); err != nil {
 		return err
 	}
 	return d.send(ctx, d.last)
@@ -88,18 +92,19 @@ func (d *debouncer) closeWindow(ctx context.Context) error {
 
 // send passes on the window's events as batch, and empties the window.
 func (d *debouncer) send(ctx context.Context, batch event.Batch) error {
-	batch.Records = d.window.folded()
-	d.unheld = append(d.unheld, batch.Through)
+	batch.Records = d.window.coalesced()
+	d.pending = append(d.pending, batch.Through)
 	seq, err := d.stage.Write(ctx, &batch)
 	d.window.reset()
 	d.closeAt = time.Time{}
-	d.hold(seq)
+	d.acknowledge(seq)
 	return err
 }
 
-func (d *debouncer) hold(seq uint64) {
-	for ; len(d.unheld) > 0 && d.unheld[0] <= seq; d.unheld = d.unheld[1:] {
-		d.held = d.unheld[0]
+// acknowledge advances to the last window that ends at or before seq.
+func (d *debouncer) acknowledge(seq uint64) {
+	for ; len(d.pending) > 0 && d.pending[0] <= seq; d.pending = d.pending[1:] {
+		d.acknowledged = d.pending[0]
 	}
 }
 
@@ -107,8 +112,8 @@ func (d *debouncer) Due() time.Time {
 	if d.closeAt.IsZero() {
 		return d.stage.Due()
 	}
-	// Flush cannot tell its reasons apart, and would cut the window short if
-	// it were called for the sink's sake.
+	// Flush closes the window, so the sink's own deadline must wait for it. A window
+	// that is being repeated closes at its logged end, and not by the clock.
 	if len(d.repeats) > 0 {
 		return time.Time{}
 	}
@@ -117,9 +122,9 @@ func (d *debouncer) Due() time.Time {
 
 func (d *debouncer) Flush(ctx context.Context) (uint64, error) {
 	if err := d.closeWindow(ctx); err != nil {
-		return d.held, err
+		return d.acknowledged, err
 	}
 	seq, err := d.stage.Flush(ctx)
-	d.hold(seq)
-	return d.held, err
+	d.acknowledge(seq)
+	return d.acknowledged, err
 }

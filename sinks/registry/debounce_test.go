@@ -14,7 +14,7 @@ import (
 	"github.com/pgwake/pgwake/tests/sinktest"
 )
 
-func TestFolding(t *testing.T) {
+func TestCoalescing(t *testing.T) {
 	// Each change sets the note to its seq. A result is op, seq, before and after.
 	for ops, want := range map[string]string{
 		"insert update update":                   "insert 3 >3",
@@ -43,7 +43,7 @@ func TestFolding(t *testing.T) {
 	}
 }
 
-func TestRowsWithoutAKeyAreNotFolded(t *testing.T) {
+func TestRowsWithoutAKeyAreNotCoalesced(t *testing.T) {
 	h, table := &sinktest.History{}, sinktest.Table(1, "a")
 	table.Key = nil
 	for _, op := range []event.Op{event.Snapshot, event.Snapshot, event.Insert, event.Delete} {

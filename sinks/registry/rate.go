@@ -23,28 +23,33 @@ type throttle struct {
 	wholeBatches bool
 }
 
-func (t *throttle) Write(ctx context.Context, batch *event.Batch) (held uint64, err error) {
+func (t *throttle) Write(ctx context.Context, batch *event.Batch) (acknowledged uint64, err error) {
 	rest := *batch
-	rest.More = false // the next waits its turn
+	rest.More = false // the next batch may have to wait, so the sink must not count on it
 	for !t.wholeBatches && len(rest.Records) > t.limiter.Burst() {
 		piece := rest
 		piece.Records, rest.Records = rest.Records[:t.limiter.Burst()], rest.Records[t.limiter.Burst():]
 		last := &piece.Records[len(piece.Records)-1]
-		piece.Through, piece.Open = last.Seq, !endsTransaction(last, &rest.Records[0])
+		piece.Through = last.Seq
+		piece.Open = !endsTransaction(last, &rest.Records[0])
 		seq, err := t.pass(ctx, &piece)
-		if held = max(held, seq); err != nil {
-			return held, err
-		}
+		acknowledged = max(acknowledged, seq)
 		// The stream cannot flush the sink while this batch takes its time.
-		if due := t.Due(); !due.IsZero() && !time.Now().Before(due) {
-			seq, err := t.Flush(ctx)
-			if held = max(held, seq); err != nil {
-				return held, err
-			}
+		if err == nil && t.flushIsDue() {
+			seq, err = t.Flush(ctx)
+			acknowledged = max(acknowledged, seq)
+		}
+		if err != nil {
+			return acknowledged, err
 		}
 	}
 	seq, err := t.pass(ctx, &rest)
-	return max(held, seq), err
+	return max(acknowledged, seq), err
+}
+
+func (t *throttle) flushIsDue() bool {
+	due := t.Due()
+	return !due.IsZero() && !time.Now().Before(due)
 }
 
 // endsTransaction reports whether it is certain that no transaction spans the two records.

@@ -20,7 +20,9 @@ import (
 
 // Defaults are what a sink has unless its own options say otherwise.
 type Defaults struct {
-	Format        format.Options
+	// Format is for the sinks that write messages.
+	Format format.Options
+	// WebhookSecret signs the requests of webhooks.
 	WebhookSecret string
 	// Stdout is os.Stdout if it is nil.
 	Stdout io.Writer
@@ -65,7 +67,7 @@ func Target(spec sinks.Spec, defaults Defaults) (sinks.Target, error) {
 		return sinks.Target{}, err
 	}
 	if remote {
-		// Each attempt reads the secrets' and certificates' files anew, so that replacing one mends a refusal.
+		// Each attempt reads the secrets' and certificates' files anew, so that replacing a bad one needs no restart.
 		target.Open = func(ctx context.Context, env sinks.Env) (sinks.Sink, error) {
 			fresh, err := plainTarget(own, defaults, stages)
 			if err != nil {
@@ -75,9 +77,28 @@ func Target(spec sinks.Spec, defaults Defaults) (sinks.Target, error) {
 		}
 	}
 	target.ID = spec.ID()
-	return tables.apply(stages.apply(target)), nil
+	target.Selection, target.Patterns = tables.Selection, tables.Patterns
+	target.Wants = tables.Wants
+	return stages.apply(target), nil
 }
 
+// readTables returns a target that has only its choice of tables, if the options make one.
+func readTables(options *sinks.Options) sinks.Target {
+	// Sorted, so that reordering the patterns is no change of selection.
+	read := func(name string) []string { return slices.Compact(slices.Sorted(slices.Values(options.List(name)))) }
+	include, exclude := read("tables"), read("exclude-tables")
+	if len(include)+len(exclude) == 0 {
+		return sinks.Target{}
+	}
+	selection := sinks.Selection(include, exclude)
+	choice, err := sinks.ParseSelection(selection)
+	if err != nil {
+		options.Invalid("tables or exclude-tables", "a list of tables: "+err.Error())
+	}
+	return sinks.Target{Selection: selection, Patterns: slices.Concat(include, exclude), Wants: choice.Wants}
+}
+
+// plainTarget returns the sink without its stages. spec has only the sink's own options.
 func plainTarget(spec sinks.Spec, defaults Defaults, stages stages) (sinks.Target, error) {
 	switch spec.Scheme() {
 	case "stdout":

@@ -73,14 +73,14 @@ func (s stages) apply(target sinks.Target) sinks.Target {
 			first = &opFilter{stage: first, ops: s.ops}
 		}
 		if s.debounce > 0 {
-			notes := windowNotes{Stream: env.Stream}
+			ends := windowLog{Stream: env.Stream}
 			// A sink that keeps its own cursor never sees a window twice.
 			if !resumes {
-				if err := notes.load(env.Dir); err != nil {
+				if err := ends.load(env.Dir); err != nil {
 					return nil, errors.Join(err, sink.Close())
 				}
 			}
-			first = newDebouncer(first, s.debounce, notes)
+			first = newDebouncer(first, s.debounce, ends)
 		}
 		if resumes {
 			return resumable{first, resumer}, nil

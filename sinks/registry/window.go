@@ -1,69 +1,67 @@
 package registry
 
 import (
-	"encoding/binary"
 	"slices"
 	"unsafe"
 
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/internal/coalesce"
 )
 
 const (
-	// gone marks a record that was folded into a later one.
-	gone event.Op = 0
+	// superseded marks a record that a later one stands for.
+	superseded event.Op = 0
 	// recordOverhead is about what a record and its map entry take beyond its rows.
 	recordOverhead = int(unsafe.Sizeof(event.Record{})) + 64
-	arenaSize      = 64 << 10
 )
 
-// window folds each row's changes into one. That one takes the place and the
+// window coalesces each row's changes into one. That one takes the place and the
 // seq of the last, so seqs still rise.
 type window struct {
 	records []event.Record
-	// latest finds a row's record by its key and its table's era.
-	latest map[string]int
-	// eras counts each table's truncates and schema changes. Nothing folds across one.
-	eras  map[uint32]uint32
-	key   []byte
-	arena []byte
-	size  int
+	// latest has the index in records of each row's last change.
+	latest coalesce.Rows[int]
+	// barriers has the index of each table's last truncate or schema event, by
+	// Shape.Table. Nothing is coalesced across one.
+	barriers map[uint32]int
+	size     int
 }
 
 // add copies next into the window.
 func (w *window) add(next *event.Record) {
-	if w.latest == nil {
-		w.latest, w.eras = map[string]int{}, map[uint32]uint32{}
-	}
 	record := *next
-	record.After, record.Before = w.keep(next.After), w.keep(next.Before)
+	record.After, record.Before = slices.Clone(next.After), slices.Clone(next.Before)
 	w.size += recordOverhead + len(record.After) + len(record.Before)
 	if sinks.WholeTable(&record) {
-		w.eras[record.Shape.Table]++
+		w.barriers[record.Shape.Table] = len(w.records)
 	} else if len(record.Shape.Key) > 0 {
-		w.key = sinks.AppendRowKey(binary.BigEndian.AppendUint32(w.key[:0], w.eras[record.Shape.Table]), &record)
-		w.size += len(w.key)
-		if i, seen := w.latest[string(w.key)]; seen && fold(&w.records[i], &record) {
-			w.records[i].Op = gone
+		i, seen := w.latest.Find(&record)
+		if seen && *i >= w.barriers[record.Shape.Table] && merge(&w.records[*i], &record) {
+			w.records[*i].Op = superseded
 		}
-		w.latest[string(w.key)] = len(w.records)
+		*i = len(w.records)
 	}
 	w.records = append(w.records, record)
 }
 
-// fold makes next stand for earlier too, if one event can say what both do.
-// A snapshot does not say whether its row is new to the sink, so it folds only
+// bytes returns about how much memory the window takes.
+func (w *window) bytes() int { return w.size + w.latest.KeyBytes() }
+
+// merge makes next stand for earlier too, if one event can say what both do.
+// A snapshot does not say whether its row is new to the sink, so it merges only
 // where that does not matter.
-func fold(earlier, next *event.Record) bool {
+func merge(earlier, next *event.Record) bool {
 	if earlier.Shape.ID != next.Shape.ID {
 		return false
 	}
 	switch pair := [2]event.Op{earlier.Op, next.Op}; pair {
 	case [2]event.Op{event.Insert, event.Update}, [2]event.Op{event.Insert, event.Snapshot},
 		[2]event.Op{event.Snapshot, event.Update}, [2]event.Op{event.Snapshot, event.Snapshot}:
-		next.Op, next.Before, next.HasBefore = earlier.Op, nil, false
+		next.Op = earlier.Op
+		next.Before, next.HasBefore = nil, false
 	case [2]event.Op{event.Insert, event.Delete}:
-		next.Op = gone
+		next.Op = superseded
 	case [2]event.Op{event.Update, event.Update}, [2]event.Op{event.Update, event.Delete}:
 		if earlier.HasBefore {
 			next.Before, next.HasBefore = earlier.Before, true
@@ -81,26 +79,14 @@ func fold(earlier, next *event.Record) bool {
 	return true
 }
 
-func (w *window) keep(row event.Row) event.Row {
-	if row == nil {
-		return nil
-	}
-	if w.arena == nil || len(row) > cap(w.arena)-len(w.arena) {
-		w.arena = make([]byte, 0, max(arenaSize, len(row)))
-	}
-	start := len(w.arena)
-	w.arena = append(w.arena, row...)
-	return slices.Clip(w.arena[start:])
-}
-
-// folded returns what is left of the records. Only reset may follow it.
-func (w *window) folded() []event.Record {
-	return slices.DeleteFunc(w.records, func(r event.Record) bool { return r.Op == gone })
+// coalesced returns what is left of the records. Only reset may follow it.
+func (w *window) coalesced() []event.Record {
+	return slices.DeleteFunc(w.records, func(r event.Record) bool { return r.Op == superseded })
 }
 
 func (w *window) reset() {
 	clear(w.records)
-	clear(w.latest)
-	clear(w.eras)
+	clear(w.barriers)
+	w.latest.Reset()
 	w.records, w.size = w.records[:0], 0
 }

@@ -3,7 +3,6 @@ package stdout
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os/signal"
 	"syscall"
@@ -33,30 +32,30 @@ type standardOutput struct{ out io.Writer }
 func (s standardOutput) Write(lines []byte) (int, error) {
 	n, err := s.out.Write(lines)
 	if errors.Is(err, syscall.EPIPE) {
-		err = &sinks.RefusedError{Err: fmt.Errorf("the reader of standard output has gone: %w", syscall.EPIPE)}
+		err = sinks.Refusef("the reader of standard output has gone: %w", syscall.EPIPE)
 	}
 	return n, err
 }
 
 func (standardOutput) Close() error { return nil }
 
-// New returns a sink that owns encoder and out.
-func New(encoder format.Encoder, out io.WriteCloser) sinks.Sink {
+// New returns a sink that writes lines to out. Its Close closes encoder and out.
+func New(encoder *format.Encoder, out io.WriteCloser) sinks.Sink {
 	return &sink{encoder: encoder, out: out, written: make(chan error, 1)}
 }
 
 type sink struct {
-	encoder  format.Encoder
-	messages format.Messages
-	out      io.WriteCloser
-	written  chan error
+	encoder *format.Encoder
+	out     io.WriteCloser
+	written chan error
 }
 
 func (s *sink) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
-	if err := s.encoder.Encode(ctx, batch, &s.messages); err != nil {
+	messages, err := s.encoder.Encode(ctx, batch)
+	if err != nil {
 		return 0, err
 	}
 	// A write to a full pipe cannot be interrupted, and a pager that nobody
@@ -64,7 +63,7 @@ func (s *sink) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
 	go func(lines []byte) {
 		_, err := s.out.Write(lines)
 		s.written <- err
-	}(s.messages.Lines)
+	}(messages.Lines)
 	select {
 	case err := <-s.written:
 		if err != nil {

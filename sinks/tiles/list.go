@@ -9,7 +9,7 @@ import (
 	"github.com/paulmach/orb/maptile"
 
 	"github.com/pgwake/pgwake/internal/geo/tile"
-	"github.com/pgwake/pgwake/sinks/file"
+	"github.com/pgwake/pgwake/sinks/internal/disk"
 )
 
 // dirtySet maps each dirty tile to whether all those beneath it are dirty too.
@@ -58,5 +58,5 @@ func publish(folder, name string, content []byte) error {
 	if len(content) == 0 {
 		return nil
 	}
-	return file.Replace(filepath.Join(folder, name), content)
+	return disk.Replace(filepath.Join(folder, name), content)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/pgwake/pgwake/internal/geo/postgis"
 	"github.com/pgwake/pgwake/internal/geo/tile"
 	"github.com/pgwake/pgwake/sinks"
-	"github.com/pgwake/pgwake/sinks/file"
 	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks/internal/disk"
 )
 
 // shapeLimit is the most tiles that one change adds at one zoom.
@@ -48,11 +48,11 @@ func Target(spec sinks.Spec, defaults format.GeoOptions) (sinks.Target, error) {
 	if s.grid, err = tile.NewGrid(zooms, buffer, shapeLimit); err != nil {
 		return sinks.Target{}, fmt.Errorf("sink %s: %w", spec.ID(), err)
 	}
-	return sinks.Target{ID: spec.ID(), Open: s.open}, nil
+	return sinks.Target{Open: s.open}, nil
 }
 
 func (s settings) open(_ context.Context, env sinks.Env) (sinks.Sink, error) {
-	if err := file.MakeFolder(s.folder); err != nil {
+	if err := disk.MakeFolder(s.folder); err != nil {
 		return nil, fmt.Errorf("making the folder for tile lists: %w", err)
 	}
 	client := &postgis.Client{Connect: env.Source}
@@ -71,21 +71,21 @@ type sink struct {
 	dirty dirtySet
 	// oldest and newest are when dirty got its first change and its latest.
 	oldest, newest time.Time
-	// seen is the seq through which every tile is written or in dirty, and held
-	// the one through which every tile is written.
-	seen, held uint64
-	warned     bool
+	// seen is the seq through which every tile is written or in dirty, and
+	// acknowledged the one through which every tile is written.
+	seen, acknowledged uint64
+	warned             bool
 }
 
 func (s *sink) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
 	if err := s.finder.Each(ctx, batch.Records, s.add); err != nil {
-		return s.held, err
+		return s.acknowledged, err
 	}
 	s.seen = batch.Through
 	if !s.Due().After(time.Now()) {
 		return s.Flush(ctx)
 	}
-	return s.held, nil
+	return s.acknowledged, nil
 }
 
 func (s *sink) add(record *event.Record, column int, cover tile.Cover) error {
@@ -97,7 +97,8 @@ func (s *sink) add(record *event.Record, column int, cover tile.Cover) error {
 		s.log.Warn("a geometry cannot be placed on the map, so it expires every tile; give it an SRID that PostGIS can transform",
 			zap.Stringer("table", record.Shape), zap.String("column", record.Shape.Columns[column].Name), zap.Uint64("seq", record.Seq))
 	}
-	if s.newest = time.Now(); len(s.dirty) == 0 {
+	s.newest = time.Now()
+	if len(s.dirty) == 0 {
 		s.oldest = s.newest
 	}
 	s.dirty.add(cover)
@@ -116,7 +117,7 @@ func (s *sink) Due() time.Time {
 
 func (s *sink) Flush(context.Context) (uint64, error) {
 	err := s.writeOut()
-	return s.held, err
+	return s.acknowledged, err
 }
 
 func (s *sink) writeOut() error {
@@ -124,7 +125,7 @@ func (s *sink) writeOut() error {
 		return fmt.Errorf("writing a tile list: %w", err)
 	}
 	clear(s.dirty)
-	s.held = s.seen
+	s.acknowledged = s.seen
 	return nil
 }
 

@@ -26,7 +26,8 @@ func parseSecrets(secrets string) (keys signingKeys, _ error) {
 	return keys, nil
 }
 
-// sign sets the Standard Webhooks headers.
+// sign sets the Standard Webhooks headers. That project's library would copy the
+// body twice: see BenchmarkSign.
 func (keys signingKeys) sign(header http.Header, id string, body []byte) {
 	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
 	header.Set("Webhook-Id", id)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -27,23 +28,22 @@ const (
 
 type sink struct {
 	config
-	sender   string
-	encoder  format.Encoder
-	messages format.Messages
-	client   *http.Client
+	sender  string
+	encoder *format.Encoder
+	client  *http.Client
 }
 
 func (s *sink) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
-	if err := s.encoder.Encode(ctx, batch, &s.messages); err != nil {
+	messages, err := s.encoder.Encode(ctx, batch)
+	if err != nil {
 		return 0, err
 	}
-	return s.splitter.Send(batch, &s.messages, func(from, to int) error {
-		return s.post(ctx, batch.Stream, from, to)
+	return s.splitter.Send(batch, messages, func(from, to int) error {
+		return s.post(ctx, batch.Stream, messages.Records[from:to], jsonArray(messages, from, to))
 	})
 }
 
-func (s *sink) post(ctx context.Context, stream string, from, to int) error {
-	body := s.body(from, to)
+func (s *sink) post(ctx context.Context, stream string, records []*event.Record, body []byte) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url.String(), bytes.NewReader(body))
 	if err != nil {
 		return withoutURL(err)
@@ -54,7 +54,7 @@ func (s *sink) post(ctx context.Context, stream string, from, to int) error {
 	}
 	// A retry may hold more events than the first try did. The id names both
 	// ends, so that a receiver which drops repeated ids does not drop those.
-	first, last := s.messages.Records[from], s.messages.Records[to-1]
+	first, last := records[0], records[len(records)-1]
 	s.keys.sign(request.Header, fmt.Sprintf("%s-%d-%d-%s", stream, first.Seq, last.Seq, s.sender), body)
 
 	response, err := s.client.Do(request)
@@ -66,32 +66,35 @@ func (s *sink) post(ctx context.Context, stream string, from, to int) error {
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
-	return s.judge(response, sinks.Describe(stream, first))
+	return s.explain(response, sinks.Describe(stream, first))
 }
 
-// body is new each time, as net/http may go on reading it after an early answer.
-func (s *sink) body(from, to int) []byte {
-	start := s.messages.Ends[from] - len(s.messages.At(from)) - 1
-	lines := s.messages.Lines[start:s.messages.Ends[to-1]]
-	body := append(append(make([]byte, 0, len(lines)+1), '['), lines...)
-	for _, end := range s.messages.Ends[from:to] {
+// jsonArray joins a run of messages. It makes a new buffer each time, as net/http
+// may go on reading a body after an early answer.
+func jsonArray(messages *format.Messages, from, to int) []byte {
+	start := messages.Ends[from] - len(messages.At(from)) - 1
+	lines := messages.Lines[start:messages.Ends[to-1]]
+	body := slices.Concat([]byte{'['}, lines)
+	// Each newline becomes a comma, and the last the closing bracket.
+	for _, end := range messages.Ends[from:to] {
 		body[end-start] = ','
 	}
 	body[len(lines)] = ']'
 	return body
 }
 
-// judge says what a failure means for a request that began with first.
-func (s *sink) judge(response *http.Response, first string) error {
+// explain returns the error for a request that began with the event first. Its type
+// says whether trying again can help.
+func (s *sink) explain(response *http.Response, first string) error {
 	code := response.StatusCode
 	answered := fmt.Sprintf("%s answered %d %s", s.url.Host, code, http.StatusText(code))
 	switch code {
 	case http.StatusRequestEntityTooLarge:
-		return &remote.UnfitError{Err: fmt.Errorf("%s; raise its limit on request bodies", answered)}
+		return &remote.PayloadError{Err: fmt.Errorf("%s; raise its limit on request bodies", answered)}
 	case http.StatusBadRequest, http.StatusConflict, http.StatusUnprocessableEntity:
-		return &remote.UnfitError{Err: fmt.Errorf("%s; mend the endpoint", answered)}
+		return &remote.PayloadError{Err: fmt.Errorf("%s; mend the endpoint", answered)}
 	case http.StatusMovedPermanently, http.StatusPermanentRedirect:
-		return &sinks.RefusedError{Err: fmt.Errorf("%s to %s; redirects are not followed, so give the final URL", answered, first)}
+		return sinks.Refusef("%s to %s; redirects are not followed, so give the final URL", answered, first)
 	}
 	if wait, ok := retryAfter(response.Header.Get("Retry-After")); ok {
 		return &sinks.BusyError{Err: errors.New(answered), After: wait}
@@ -104,7 +107,7 @@ func (s *sink) judge(response *http.Response, first string) error {
 		// Proxies answer 404 while the service behind them is being replaced.
 		return errors.New(answered)
 	}
-	return &sinks.RefusedError{Err: fmt.Errorf("%s to %s; check the sink's URL, headers and secret", answered, first)}
+	return sinks.Refusef("%s to %s; check the sink's URL, headers and secret", answered, first)
 }
 
 func retryAfter(value string) (time.Duration, bool) {

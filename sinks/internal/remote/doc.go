@@ -1,4 +1,4 @@
 // Package remote holds what the sinks that send over a network share: cutting
 // a batch into sends that the destination takes, naming topics and subjects,
-// and TLS options.
+// identifying events and their sender, and common options.
 package remote

@@ -11,14 +11,14 @@ import (
 // growAfter is how many sends must succeed before a larger one is tried.
 const growAfter = 64
 
-// UnfitError says that the destination turned a send away for its size or its
+// PayloadError says that the destination turned a send away for its size or its
 // contents, and so might take a part of it.
-type UnfitError struct{ Err error }
+type PayloadError struct{ Err error }
 
-func (e *UnfitError) Error() string { return e.Err.Error() }
-func (e *UnfitError) Unwrap() error { return e.Err }
+func (e *PayloadError) Error() string { return e.Err.Error() }
+func (e *PayloadError) Unwrap() error { return e.Err }
 
-// Splitter cuts batches into sends. When one is unfit it halves their size,
+// Splitter cuts batches into sends. After a PayloadError it halves their size,
 // until they are taken or the event at fault stands alone.
 type Splitter struct {
 	// MaxMessages and MaxBytes bound a send, but for one of a single event.
@@ -26,8 +26,9 @@ type Splitter struct {
 	// AloneFrom, if not zero, is the size of message that is sent by itself.
 	AloneFrom int
 
-	// cut is how far MaxBytes is lowered for now.
-	cut       int
+	// reduction is how far MaxBytes is lowered for now.
+	reduction int
+	// successes counts the sends since the size last changed.
 	successes int
 }
 
@@ -37,18 +38,21 @@ func (s *Splitter) Send(batch *event.Batch, messages *format.Messages, send func
 		to, size := s.next(messages, from)
 		first := messages.Records[from]
 		err := send(from, to)
-		unfit, isUnfit := errors.AsType[*UnfitError](err)
+		payload, isPayload := errors.AsType[*PayloadError](err)
 		switch {
 		case err == nil:
 			from = to
-			s.grow()
-		case !isUnfit:
+			s.successes++
+			if s.successes >= growAfter {
+				s.resize(2 * (s.MaxBytes - s.reduction))
+			}
+		case !isPayload:
 			return first.Seq - 1, err
 		case to-from == 1:
-			s.cut = 0
-			return first.Seq - 1, sinks.Reject(batch.Stream, first, unfit.Err)
+			s.resize(s.MaxBytes)
+			return first.Seq - 1, sinks.Reject(batch.Stream, first, payload.Err)
 		default:
-			s.cut, s.successes = s.MaxBytes-size/2, 0
+			s.resize(size / 2)
 		}
 	}
 	return batch.Through, nil
@@ -59,19 +63,18 @@ func (s *Splitter) next(messages *format.Messages, from int) (to, size int) {
 	for to = from; to < len(messages.Ends) && to-from < s.MaxMessages; to++ {
 		length := len(messages.At(to)) + 1
 		alone := s.AloneFrom > 0 && length >= s.AloneFrom
-		if to > from && (alone || size+length > s.MaxBytes-s.cut) {
+		if to > from && (alone || size+length > s.MaxBytes-s.reduction) {
 			break
 		}
-		if size += length; alone {
+		size += length
+		if alone {
 			return to + 1, size
 		}
 	}
 	return to, size
 }
 
-func (s *Splitter) grow() {
-	if s.successes++; s.successes >= growAfter {
-		limit := s.MaxBytes - s.cut
-		s.cut, s.successes = max(0, s.MaxBytes-2*limit), 0
-	}
+func (s *Splitter) resize(bytes int) {
+	s.reduction = max(0, s.MaxBytes-bytes)
+	s.successes = 0
 }

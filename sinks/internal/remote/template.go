@@ -41,21 +41,3 @@ func escape(name string) string {
 	}
 	return string(escaped)
 }
-
-// Router remembers a Template's expansions.
-type Router struct {
-	Template Template
-	// names is indexed by Shape.ID.
-	names []string
-}
-
-// Name returns the topic or subject for a table.
-func (r *Router) Name(shape *event.Shape) string {
-	if missing := int(shape.ID) + 1 - len(r.names); missing > 0 {
-		r.names = append(r.names, make([]string, missing)...)
-	}
-	if r.names[shape.ID] == "" {
-		r.names[shape.ID] = r.Template.Expand(shape)
-	}
-	return r.names[shape.ID]
-}

@@ -3,9 +3,13 @@ package remote
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"strconv"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/pgwake/pgwake/sinks"
 )
@@ -43,4 +47,15 @@ func TLS(options *sinks.Options, wanted bool) *tls.Config {
 // AppendID appends an event's id.
 func AppendID(dst []byte, stream string, seq uint64) []byte {
 	return strconv.AppendUint(append(append(dst, stream...), '-'), seq, 10)
+}
+
+// Sender returns a tag that differs between a stream's sinks, and for each
+// replay. A destination that drops repeats must go by it as well as by the
+// event's id: only the same event from the same sender is a repeat.
+func Sender(sinkID string, env sinks.Env) string {
+	tag := xxh3.HashString(sinkID)
+	if replaying := env.Dir == ""; replaying {
+		tag = rand.Uint64()
+	}
+	return fmt.Sprintf("%016x", tag)
 }
