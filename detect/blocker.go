@@ -8,7 +8,7 @@ import (
 	"github.com/pgwake/pgwake/internal/pg"
 )
 
-// Blocker is why a mode or a table does not work, and how to mend that.
+// Blocker is why a mode or a table does not work, and how to fix that.
 type Blocker struct {
 	Why string `json:"why"`
 	// Fix is complete on its own, in words or SQL. It is empty if nothing helps.
@@ -28,8 +28,8 @@ func (b *Blocker) Error() string {
 	return printable(b.Why + "; fix: " + b.Fix)
 }
 
-// mend returns a Blocker that the statements mend.
-func mend(why string, statements ...string) *Blocker {
+// fixedBy returns a Blocker whose fix is these statements.
+func fixedBy(why string, statements ...string) *Blocker {
 	const shown = 3
 	fix := strings.Join(statements[:min(shown, len(statements))], " ")
 	return &Blocker{Why: why, Fix: fix + andMore(len(statements)-shown), SQL: statements}
@@ -55,24 +55,26 @@ func merge(blockers []*Blocker) *Blocker {
 		return nil
 	}
 	merged := *blockers[0]
-	merged.SQL = statementsOf(blockers)
+	merged.SQL = nil
+	seen := statementSet{}
+	for _, b := range blockers {
+		merged.SQL = append(merged.SQL, seen.add(b.SQL)...)
+	}
 	merged.Fix += andMore(len(merged.SQL) - len(blockers[0].SQL))
 	return &merged
 }
 
-// statementsOf returns the blockers' statements in order, each once.
-func statementsOf(blockers []*Blocker) []string {
-	var statements []string
-	seen := map[string]bool{}
-	for _, b := range blockers {
-		for _, statement := range b.SQL {
-			if !seen[statement] {
-				seen[statement] = true
-				statements = append(statements, statement)
-			}
+type statementSet map[string]bool
+
+// add returns those of the statements that were not in the set.
+func (s statementSet) add(statements []string) (added []string) {
+	for _, statement := range statements {
+		if !s[statement] {
+			s[statement] = true
+			added = append(added, statement)
 		}
 	}
-	return statements
+	return added
 }
 
 func grant(right, object, role string) string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/pg"
 )
@@ -68,28 +69,47 @@ func Decide(f *Facts) *Report {
 		WALLevel: f.WALLevel, FreeSlots: f.MaxSlots - f.Slots, SlotBounded: f.SlotBounded, Plugin: f.Plugin,
 	}}
 	for _, mode := range modes {
-		blockers := f.blockers(mode)
-		r.Modes = append(r.Modes, ModeReport{Mode: mode, Possible: len(blockers) == 0, Blockers: blockers})
+		r.Modes = append(r.Modes, f.judgeMode(mode))
 	}
 	for _, t := range f.Tables {
-		table := TableReport{Schema: t.Schema, Name: t.Name, Polled: map[event.Mode]*Blocker{},
-			Unreadable: Unreadable(t, f.Role, f.Excluded[t.OID])}
-		for _, attnum := range t.Key {
-			table.Key = append(table.Key, t.Column(attnum).Name)
-		}
-		for _, mode := range modes {
-			if b := f.Carries(mode, t); b != nil {
-				table.Polled[mode] = b
-			}
-		}
-		r.Tables = append(r.Tables, table)
+		r.Tables = append(r.Tables, f.judgeTable(t))
 	}
 	r.choose()
 	r.Notes = f.notes(r.Mode)
 	return r
 }
 
-// Blockers returns what rules the mode out. None means that it is possible.
+func (f *Facts) judgeMode(mode event.Mode) ModeReport {
+	var checks []*Blocker
+	switch mode {
+	case event.Logical:
+		checks = f.logicalBlockers()
+	case event.Trigger:
+		checks = f.triggerBlockers()
+	}
+	blockers := []Blocker{}
+	for _, b := range checks {
+		if b != nil {
+			blockers = append(blockers, *b)
+		}
+	}
+	return ModeReport{Mode: mode, Possible: len(blockers) == 0, Blockers: blockers}
+}
+
+func (f *Facts) judgeTable(t *catalog.Table) TableReport {
+	table := TableReport{Schema: t.Schema, Name: t.Name, Polled: map[event.Mode]*Blocker{}, Unreadable: Unreadable(t, f.Role, f.Excluded[t.OID])}
+	for _, attnum := range t.Key {
+		table.Key = append(table.Key, t.Column(attnum).Name)
+	}
+	for _, mode := range modes {
+		if b := f.Carries(mode, t); b != nil {
+			table.Polled[mode] = b
+		}
+	}
+	return table
+}
+
+// Blockers returns what rules the mode out, in the order to fix it. None means that it is possible.
 func (r *Report) Blockers(mode event.Mode) []Blocker {
 	for _, m := range r.Modes {
 		if m.Mode == mode {
@@ -127,8 +147,9 @@ func (r *Report) choose() {
 
 // notes returns what a user of the chosen mode should know.
 func (f *Facts) notes(mode event.Mode) []Blocker {
-	notes, p := []Blocker{}, f.provider()
+	notes := []Blocker{}
 	if mode == event.Logical {
+		p := f.provider()
 		if !f.SlotBounded {
 			notes = append(notes, *p.set("while pgwake is stopped, nothing limits the WAL that its slot keeps",
 				"max_slot_wal_keep_size", "'10GB'", reload))
@@ -143,7 +164,7 @@ func (f *Facts) notes(mode event.Mode) []Blocker {
 	for _, t := range f.Tables {
 		for _, l := range t.Leaves {
 			if f.published(&l) && !l.IdentityFull && len(l.Identity) == 0 {
-				notes = append(notes, *mend(leafName(t, &l)+" is published without a replica identity, so its updates and deletes fail",
+				notes = append(notes, *fixedBy(leafName(t, &l)+" is published without a replica identity, so its updates and deletes fail",
 					fmt.Sprintf("ALTER PUBLICATION %s DROP TABLE ONLY %s;", pg.Ident(f.Names.Publication), l.Ident())))
 			}
 		}

@@ -1,8 +1,10 @@
 // Package detect finds out which capture modes a server and role allow, picks
 // one, and says how to make each of the others possible.
 //
-// Probe asks the server and returns Facts. All else is a pure function of
-// those: Carries judges one table, and Decide judges the modes.
+// It goes from facts to a report to a choice. Probe, the only part that talks to
+// the server, returns Facts. All else is a pure function of those: Carries judges
+// one table, and Decide reports on every mode and table, and picks the best mode
+// that nothing blocks.
 //
 // A table can fail a mode in two ways. It may be unfit, as a table without a
 // key is for logical decoding; it is then polled, and the mode stays possible.

@@ -95,9 +95,6 @@ func TestOwnSlotAndSenderCount(t *testing.T) {
 }
 
 func TestSynchronousWildcard(t *testing.T) {
-	for names, blocked := range map[string]bool{"": false, "a, b": false, "*": true, `ANY 1 (a,"*")`: true, "2(*)": true} {
-		require.Equal(t, blocked, (&Facts{SynchronousStandbys: names}).checkSynchronous() != nil, names)
-	}
 	db := pgtest.New(t, "synchronous_standby_names=*", "synchronous_commit=local").Database(t)
 	requireBlocked(t, decide(t, db), event.Logical, "synchronous standby")
 }

@@ -2,29 +2,18 @@ package detect
 
 import (
 	"context"
-	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/sql"
 )
-
-// The SQLSTATEs that tell one cause from another.
-const (
-	codeTooManyConnections = "53300"
-	codeNotAuthorized      = "28000"
-	codeWrongState         = "55000"
-	codeNoFile             = "58P01"
-	codeNoFreeSlot         = "53400"
-)
-
-//go:embed facts.sql
-var factsSQL string
 
 // Request names the stream to probe for.
 type Request struct {
@@ -131,7 +120,8 @@ func (f *Facts) read(ctx context.Context, conn *pgx.Conn, request Request) error
 		}
 		f.Names = catalog.NamesFor(f.Database, request.Name)
 		var object []byte
-		if err := conn.QueryRow(ctx, factsSQL, f.Names.Slot, f.Names.Publication, f.Names.Schema).Scan(&object); err != nil {
+		query := sql.Text("detect_facts.sql")
+		if err := conn.QueryRow(ctx, query, f.Names.Slot, f.Names.Publication, f.Names.Schema).Scan(&object); err != nil {
 			return err
 		}
 		return json.Unmarshal(object, f)
@@ -144,13 +134,12 @@ func (f *Facts) read(ctx context.Context, conn *pgx.Conn, request Request) error
 	if err != nil {
 		return err
 	}
+	f.VaultToast = settings[vaultToastSetting] == "on"
 	for _, name := range markerSettings() {
 		if _, ok := settings[name]; ok {
 			f.Markers = append(f.Markers, "setting "+name)
 		}
 	}
-	f.VaultToast = settings[vaultToastSetting] == "on"
-
 	if f.Pooled, err = pg.Pooled(ctx, conn); err != nil {
 		return err
 	}
@@ -159,32 +148,31 @@ func (f *Facts) read(ctx context.Context, conn *pgx.Conn, request Request) error
 			return err
 		}
 	}
-	return f.choosePlugin(ctx, conn, request.Plugin)
+	for _, plugin := range f.pluginCandidates(request.Plugin) {
+		f.Plugin, f.Decoding = plugin, nil
+		if f.needsTrial(plugin) {
+			f.Decoding, err = trySlot(ctx, conn, plugin)
+		}
+		if f.Decoding == nil {
+			break
+		}
+	}
+	return err
 }
 
 // readSettings returns those of the settings that exist, with an empty value
 // for one that the role may not read. pg_settings would be simpler, but it
 // hides those, and all that no loaded library has declared.
-func readSettings(ctx context.Context, conn *pgx.Conn, names []string) (map[string]string, error) {
-	calls := make([]string, len(names))
-	for i, name := range names {
-		calls[i] = "pg_catalog.current_setting(" + pg.Literal(name) + ", true)"
-	}
-	found := map[string]string{}
-	err := pg.Rows(ctx, conn, "select "+strings.Join(calls, ", "), func(values [][]byte) error {
-		for i, value := range values {
-			if value != nil {
-				found[names[i]] = string(value)
-			}
-		}
-		return nil
-	})
+func readSettings(ctx context.Context, conn *pgx.Conn, names []string) (found map[string]string, err error) {
+	err = conn.QueryRow(ctx, `select coalesce(json_object_agg(name, value), '{}')
+		from unnest($1::text[]) name, pg_catalog.current_setting(name, true) value where value is not null`, names).Scan(&found)
 	if pg.Code(err) != pg.InsufficientPrivilege {
 		return found, err
 	}
 	if len(names) == 1 {
 		return map[string]string{names[0]: ""}, nil
 	}
+	found = map[string]string{}
 	for _, name := range names {
 		one, err := readSettings(ctx, conn, []string{name})
 		if err != nil {
@@ -193,4 +181,58 @@ func readSettings(ctx context.Context, conn *pgx.Conn, names []string) (map[stri
 		maps.Copy(found, one)
 	}
 	return found, nil
+}
+
+// tryReplication opens a replication connection and uses it. An outage is an
+// error and no refusal, or a moment's trouble would move a stream to a lesser mode.
+func tryReplication(ctx context.Context, conn *pgx.Conn, source string) (*Refusal, error) {
+	identify := func() error {
+		replication, err := pg.ConnectReplication(ctx, source, "detect")
+		if err != nil {
+			return err
+		}
+		defer pg.Close(replication)
+		return replication.Exec(ctx, "IDENTIFY_SYSTEM").Close()
+	}
+	err := identify()
+	if err != nil && pg.Code(err) == "" {
+		// Some proxies refuse by hanging up. Tell that from a network fault by
+		// trying again while the ordinary connection still works.
+		if err := conn.Ping(ctx); err != nil {
+			return nil, err
+		}
+		err = identify()
+	}
+	switch {
+	case err == nil:
+		return nil, nil
+	case ctx.Err() != nil, pg.HasCode(err, "57"): // starting or shutting down
+		return nil, err
+	}
+	return refusal(err), nil
+}
+
+// trySlot makes and drops a temporary slot, as a plain role can neither list
+// the installed plugins nor read which are allowed. The server loads the plugin
+// and then waits for open transactions, so a timeout means that it loaded.
+func trySlot(ctx context.Context, conn *pgx.Conn, plugin string) (*Refusal, error) {
+	err := pg.Within(ctx, conn, pg.Read, func() error {
+		_, err := conn.Exec(ctx, `select pg_drop_replication_slot(slot_name)
+			from pg_create_logical_replication_slot(('pgwake_probe_' || pg_backend_pid())::name, $1::name, true)`, plugin)
+		return err
+	}, "set local statement_timeout = '1s'", "set local lock_timeout = 0")
+	switch code := pg.Code(err); {
+	case err == nil, code == pg.QueryCanceled && ctx.Err() == nil, code == codeNoFreeSlot:
+		return nil, nil
+	case code == "", conn.IsClosed():
+		return nil, err
+	}
+	return refusal(err), nil
+}
+
+func refusal(err error) *Refusal {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return &Refusal{Code: server.Code, Message: server.Message}
+	}
+	return &Refusal{Message: err.Error()}
 }

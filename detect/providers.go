@@ -26,7 +26,7 @@ type provider struct {
 	grantor string
 	// direct is how to get past the provider's pooler.
 	direct string
-	// caution is what logical mode should expect.
+	// caution is what a user of logical mode should expect.
 	caution string
 }
 
@@ -147,16 +147,21 @@ const (
 	reload  = "reload the configuration"
 )
 
-// set returns a Blocker that a server setting mends. value is an SQL literal.
+// set returns a Blocker that a server setting fixes. value is an SQL literal.
 func (p provider) set(why, setting, value, apply string) *Blocker {
 	if p.settings != "" {
 		return (&Blocker{Why: why, Fix: fmt.Sprintf("set %s = %s in %s,", setting, value, p.settings)}).then(apply)
 	}
 	statement := fmt.Sprintf("ALTER SYSTEM SET %s = %s;", setting, value)
 	if apply == reload {
-		return mend(why, statement, "SELECT pg_reload_conf();")
+		return fixedBy(why, statement, "SELECT pg_reload_conf();")
 	}
-	return mend(why, statement).then(apply)
+	return fixedBy(why, statement).then(apply)
+}
+
+// raise returns a Blocker whose fix is a higher limit, with room to spare.
+func (p provider) raise(why, setting string, limit int) *Blocker {
+	return p.set(why, setting, fmt.Sprint(limit+10), restart)
 }
 
 func (p provider) enableLogical(why string) *Blocker {
@@ -171,7 +176,7 @@ func (p provider) grantReplication(role string) *Blocker {
 	if p.grantWords != "" {
 		return &Blocker{Why: why, Fix: p.grantWords}
 	}
-	b := mend(why, fmt.Sprintf(cmp.Or(p.grant, "ALTER ROLE %s REPLICATION;"), pg.Ident(role)))
+	b := fixedBy(why, fmt.Sprintf(cmp.Or(p.grant, "ALTER ROLE %s REPLICATION;"), pg.Ident(role)))
 	if p.grantor != "" {
 		b.Fix += " (" + p.grantor + ")"
 	}

@@ -127,7 +127,7 @@ func (r *Report) writeTables(out *lines) {
 // its rights on every table. Steps that SQL cannot do are comments, and so are
 // changes to the tables themselves, which are their owner's choice.
 func (r *Report) SQL(mode event.Mode) string {
-	var needed, optional []*Blocker
+	var needed []*Blocker
 	for _, t := range r.Tables {
 		if t.Unreadable != nil {
 			needed = append(needed, t.Unreadable)
@@ -140,14 +140,9 @@ func (r *Report) SQL(mode event.Mode) string {
 	if denied := f.deniedTables(mode); len(denied) > 0 {
 		if mode == event.Logical && f.Publication == nil {
 			// The role would have made it; now the administrator needs it first.
-			denied = []*Blocker{mend(denied[0].Why, f.createPublication()...)}
+			denied = []*Blocker{fixedBy(denied[0].Why, f.createPublication()...)}
 		}
 		needed = append(needed, denied...)
-	}
-	for _, t := range f.Tables {
-		if b := f.unfit(mode, t); b != nil {
-			optional = append(optional, b)
-		}
 	}
 
 	var out lines
@@ -158,16 +153,15 @@ func (r *Report) SQL(mode event.Mode) string {
 	if len(needed) == 0 {
 		out.add("-- Nothing is needed.")
 	}
-	written := map[string]bool{}
+	written := statementSet{}
 	for _, b := range needed {
-		fresh := slices.DeleteFunc(slices.Clone(b.SQL), func(statement string) bool { return written[statement] })
+		fresh := written.add(b.SQL)
 		if len(fresh) == 0 && len(b.SQL) > 0 {
 			continue
 		}
 		out.add("")
 		out.add("-- %s", b.Why)
 		for _, statement := range fresh {
-			written[statement] = true
 			out.WriteString(statement + "\n")
 		}
 		if len(b.SQL) == 0 {
@@ -176,11 +170,13 @@ func (r *Report) SQL(mode event.Mode) string {
 			out.add("-- By hand: %s", b.step)
 		}
 	}
-	for _, b := range optional {
-		out.add("")
-		out.add("-- Will be polled: %s", b.Why)
-		for _, statement := range b.SQL {
-			out.add("-- %s", statement)
+	for _, t := range f.Tables {
+		if b := f.unfit(mode, t); b != nil {
+			out.add("")
+			out.add("-- Will be polled: %s", b.Why)
+			for _, statement := range b.SQL {
+				out.add("-- %s", statement)
+			}
 		}
 	}
 	return out.String()

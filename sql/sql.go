@@ -22,3 +22,6 @@ func Render[T any](name string, data T) string {
 	}
 	return b.String()
 }
+
+// Text returns a file that has nothing to fill in.
+func Text(name string) string { return Render(name, struct{}{}) }

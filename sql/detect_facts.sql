@@ -1,4 +1,4 @@
--- One JSON object with the fields of Facts. The arguments are the names of the
+-- One JSON object with the fields of detect.Facts. The arguments are the names of the
 -- stream's slot, publication and schema. No WAL function is called, as Aurora
 -- refuses them unless wal_level is logical.
 select json_build_object(
