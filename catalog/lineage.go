@@ -1,18 +1,19 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
 
-// lineage is what the catalog shows of where a table's rows were at the last look.
+// lineage is what the catalog shows of where a table's rows were at the last Resolve.
 type lineage struct {
-	// own is the table's own trace, or nil if it has just appeared.
-	own *Trace
-	// namesake is another table that had its name.
-	namesake *Trace
-	// donors are other tables that withheld something, and had one of its leaves.
-	donors []*Trace
+	// previous is the table's own trace, or nil if it has just appeared.
+	previous *Trace
+	// replaced is another table that had its name.
+	replaced *Trace
+	// formerRoots are other tables that withheld something, and had one of its leaves.
+	formerRoots []*Trace
 }
 
 // traceIndex finds traces. In another database only their names mean anything.
@@ -23,106 +24,107 @@ type traceIndex struct {
 
 func indexTraces(memory Memory, sameDatabase bool) traceIndex {
 	index := traceIndex{byOID: map[uint32]*Trace{}, byLeaf: map[uint32]*Trace{}, byName: map[[2]string]*Trace{}}
-	for i, trace := range memory.Dropped {
-		index.byName[[2]string{trace.Schema, trace.Name}] = &memory.Dropped[i]
+	for _, trace := range memory.Dropped {
+		index.byName[[2]string{trace.Schema, trace.Name}] = &trace
 	}
-	for i := range memory.Traces {
-		trace := &memory.Traces[i]
-		index.byName[[2]string{trace.Schema, trace.Name}] = trace
-		if !sameDatabase {
-			continue
-		}
-		index.byOID[trace.OID] = trace
-		for leaf := range trace.Leaves {
-			index.byLeaf[leaf] = trace
+	for _, trace := range memory.Traces {
+		index.byName[[2]string{trace.Schema, trace.Name}] = &trace
+		if sameDatabase {
+			index.byOID[trace.OID] = &trace
+			for leaf := range trace.Leaves {
+				index.byLeaf[leaf] = &trace
+			}
 		}
 	}
 	return index
 }
 
-func (index traceIndex) subjectFor(table *Table) *subject {
-	s := &subject{Table: table, ruled: map[int16][]string{}, followed: map[string]bool{}}
-	s.own = index.byOID[table.OID]
-	if namesake := index.byName[[2]string{table.Schema, table.Name}]; namesake != s.own {
-		s.namesake = namesake
+func (index traceIndex) lineageOf(table *Table) lineage {
+	l := lineage{previous: index.byOID[table.OID]}
+	if namesake := index.byName[[2]string{table.Schema, table.Name}]; namesake != l.previous {
+		l.replaced = namesake
 	}
 	for _, leaf := range table.Leaves {
-		if donor := index.byLeaf[leaf.OID]; donor != nil && donor != s.own && !slices.Contains(s.donors, donor) {
-			s.donors = append(s.donors, donor)
+		if root := index.byLeaf[leaf.OID]; root != nil && root != l.previous && !slices.Contains(l.formerRoots, root) {
+			l.formerRoots = append(l.formerRoots, root)
 		}
 	}
-	return s
+	return l
 }
 
 // had reports whether an entry applied to the table, or to the one that it replaces.
 func (l lineage) had(entry string) bool {
-	trace := l.own
-	if trace == nil {
-		trace = l.namesake
-	}
+	trace := cmp.Or(l.previous, l.replaced)
 	return trace != nil && slices.Contains(trace.Entries, entry)
 }
 
-// origin is a table that another has data from.
-type origin struct {
+// replacesTaken reports whether the table has taken the name of one that was sent.
+func (l lineage) replacesTaken() bool { return l.replaced != nil && l.replaced.Taken }
+
+// ancestor is a table that a candidate has data from.
+type ancestor struct {
 	*Trace
-	// why ends a sentence that says so.
+	// why ends the notice that says so.
 	why string
-	// guessed says that the table may have nothing of it after all.
+	// guessed says that the candidate may have nothing of it after all.
 	guessed bool
-	// counterpart returns the entries on the column that one's data comes from.
+	// counterpart, if set, replaces the matching of columns by name in entriesFor.
 	counterpart func(*Column) []string
 }
 
-// sameRows returns the tables of which all this one's rows were a part.
-func (s *subject) sameRows() []origin {
-	if s.own != nil {
-		return s.origins()[:1]
+// entriesFor returns the entries on the ancestor's column that a candidate's column has its data from.
+func (a ancestor) entriesFor(column *Column) []string {
+	if a.counterpart != nil {
+		return a.counterpart(column)
 	}
-	return s.origins()
+	return a.entriesOn(column.Name)
 }
 
-// origins returns the tables that the catalog shows it to have data from, its own past first.
-func (s *subject) origins() (origins []origin) {
-	if s.own != nil {
-		origins = append(origins, origin{Trace: s.own, why: "which was renamed", counterpart: func(column *Column) []string {
-			return s.own.entriesWhere(func(c TracedColumn) bool { return c.Attnum == column.Attnum })
+// ancestors returns the tables that the catalog shows it to have data from, its own past first.
+func (c *candidate) ancestors() (ancestors []ancestor) {
+	if c.previous != nil {
+		ancestors = append(ancestors, ancestor{Trace: c.previous, why: "which was renamed", counterpart: func(column *Column) []string {
+			return c.previous.entriesAt(c.previous.position(column.Attnum))
 		}})
 	}
-	if s.namesake != nil {
-		origins = append(origins, s.byNameOrPlace(s.namesake, "as its table replaces another"))
+	if c.replaced != nil {
+		ancestors = append(ancestors, ancestor{Trace: c.replaced, why: "as its table replaces another", counterpart: c.byNameOrPlace(c.replaced)})
 	}
-	for _, donor := range s.donors {
-		leaf := &s.Leaves[slices.IndexFunc(s.Leaves, func(l Leaf) bool { return donor.Leaves[l.OID] != nil })]
-		origins = append(origins, origin{Trace: donor, why: "which has rows that were in " + donor.String(), counterpart: func(column *Column) []string {
-			if i := slices.Index(donor.Leaves[leaf.OID], leaf.Attnum(column.Name)); i >= 0 {
-				return donor.Columns[i].Entries
-			}
-			return nil
+	for _, root := range c.formerRoots {
+		leaf := &c.Leaves[slices.IndexFunc(c.Leaves, func(l Leaf) bool { return root.Leaves[l.OID] != nil })]
+		ancestors = append(ancestors, ancestor{Trace: root, why: "which has rows that were in " + root.String(), counterpart: func(column *Column) []string {
+			return root.entriesAt(slices.Index(root.Leaves[leaf.OID], leaf.Attnum(column.Name)))
 		}})
 	}
-	return origins
+	return ancestors
 }
 
-// byName returns an origin whose columns are known by their names.
-func byName(trace *Trace, why string) origin {
-	return origin{Trace: trace, why: why, counterpart: func(column *Column) []string { return trace.entriesOn(column.Name) }}
-}
-
-// byNameOrPlace is byName for a table that may have been copied and then had a
-// column renamed. A new name in the place of one that has gone is taken for that.
-func (s *subject) byNameOrPlace(trace *Trace, why string) origin {
-	from := byName(trace, why)
-	if len(s.Columns) != len(trace.Columns) || !s.hasMostOf(trace) {
-		return from
+// byNameOrPlace returns the counterpart for a table that may have been copied and
+// then had a column renamed. A new name in the place of one that has gone is taken for that.
+func (c *candidate) byNameOrPlace(trace *Trace) func(*Column) []string {
+	if len(c.Columns) != len(trace.Columns) || !c.hasMostOf(trace) {
+		return nil
 	}
-	from.counterpart = func(column *Column) []string {
-		was := trace.Columns[slices.IndexFunc(s.Columns, func(c Column) bool { return c.Attnum == column.Attnum })]
-		if s.has(was.Name) || slices.ContainsFunc(trace.Columns, func(c TracedColumn) bool { return c.Name == column.Name }) {
+	return func(column *Column) []string {
+		was := trace.Columns[slices.IndexFunc(c.Columns, func(other Column) bool { return other.Attnum == column.Attnum })]
+		if c.hasColumn(was.Name) || trace.positionNamed(column.Name) >= 0 {
 			return trace.entriesOn(column.Name)
 		}
 		// What an allowlist sends is never guessed.
-		return slices.DeleteFunc(slices.Clone(was.Entries), func(entry string) bool { return strings.HasPrefix(entry, entryOf("column", "")) })
+		return slices.DeleteFunc(slices.Clone(was.Entries), func(entry string) bool { return strings.HasPrefix(entry, allowColumn) })
 	}
-	return from
+}
+
+func (t *Table) hasColumn(name string) bool {
+	return slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Name == name })
+}
+
+func (t *Table) hasMostOf(trace *Trace) bool {
+	shared := 0
+	for _, column := range trace.Columns {
+		if t.hasColumn(column.Name) {
+			shared++
+		}
+	}
+	return 2*shared > len(trace.Columns)
 }

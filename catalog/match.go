@@ -9,51 +9,56 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// matcher finds the tables that a pattern names, and explains one that names none.
+// matcher finds the tables that a rule names, and explains one that names none.
 type matcher struct {
 	tables []*Table
 	// matched holds the entries that have matched before, and gains those that do now.
 	matched map[string]bool
 }
 
-func (m matcher) matchText(entry, text string) (Pattern, []*Table, error) {
-	pattern, err := ParsePattern(text)
-	if err != nil {
-		return pattern, nil, fmt.Errorf("%s: %w", describe(entry), err)
-	}
-	matches, err := m.match(entry, pattern)
-	return pattern, matches, err
-}
-
-func (m matcher) match(entry string, pattern Pattern) (matches []*Table, err error) {
+func (m matcher) match(r *rule) (matches []*Table, err error) {
 	for _, table := range m.tables {
-		if pattern.Match(table.Schema, table.Name) {
+		if r.namesTable(table) {
 			matches = append(matches, table)
 		}
 	}
-	if len(matches) > 0 || m.matched[entry] {
-		m.matched[entry] = true
+	if len(matches) > 0 || m.matched[r.entry] {
+		m.matched[r.entry] = true
 		return matches, nil
 	}
 	near := map[string]string{}
 	for _, table := range m.tables {
 		for _, leaf := range table.Leaves {
-			if pattern.Match(leaf.Schema, leaf.Name) {
-				return nil, fmt.Errorf("%s names a partition, whose rows carry its root's name; use %s", describe(entry), spell(table.Schema, table.Name))
+			if r.table.Match(leaf.Schema, leaf.Name) {
+				return nil, fmt.Errorf("%s names a partition, whose rows carry its root's name; use %s", r.label, spell(table.Schema, table.Name))
 			}
 		}
 		near[spell(table.Schema, table.Name)] = table.Name
 	}
-	if strings.Contains(pattern.text, ",") {
-		return nil, fmt.Errorf("%s matches no table; list each table by itself, as in Selection.Tables, without commas", describe(entry))
+	if strings.Contains(r.table.text, ",") {
+		return nil, fmt.Errorf("%s matches no table; list each table by itself, as in Selection.Tables, without commas", r.label)
 	}
-	return nil, fmt.Errorf("%s matches no table; %s", describe(entry), suggest(pattern.name.plain, near))
+	return nil, fmt.Errorf("%s matches no table; %s", r.label, suggest(r.table.name.plain, near))
 }
 
-// narrow picks the one table that a plain name means: as Postgres would read it.
-func narrow(entry string, pattern Pattern, matches []*Table) ([]*Table, error) {
+// requireColumn refuses a rule that names no column of the tables that it matches.
+func requireColumn(r *rule, matches []*Table) error {
+	near := map[string]string{}
+	for _, table := range matches {
+		for _, column := range table.Columns {
+			if r.namesColumn(&column) {
+				return nil
+			}
+			near[spell(table.Name, column.Name)] = column.Name
+		}
+	}
+	return fmt.Errorf("%s matches no column; %s", r.label, suggest(r.column.plain, near))
+}
+
+// disambiguate picks the one table that a plain name means: as Postgres would read it.
+func disambiguate(r *rule, matches []*Table) ([]*Table, error) {
 	for _, prefer := range []func(*Table) bool{
-		func(t *Table) bool { return pattern.matchStrictly(t.Schema, t.Name) },
+		func(t *Table) bool { return r.table.matchStrictly(t.Schema, t.Name) },
 		func(t *Table) bool { return t.Schema == "public" },
 	} {
 		if slices.ContainsFunc(matches, prefer) {
@@ -62,7 +67,7 @@ func narrow(entry string, pattern Pattern, matches []*Table) ([]*Table, error) {
 	}
 	if len(matches) > 1 {
 		return nil, fmt.Errorf("%s could mean %s or %s; name one in full, or use * for all",
-			describe(entry), spell(matches[0].Schema, matches[0].Name), spell(matches[1].Schema, matches[1].Name))
+			r.label, spell(matches[0].Schema, matches[0].Name), spell(matches[1].Schema, matches[1].Name))
 	}
 	return matches, nil
 }

@@ -1,6 +1,9 @@
 package catalog
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Memory is what a stream recalls of its Selection. With it a rule follows its
 // data through DDL, a name that has gone is not taken for a misspelling, and a
@@ -9,8 +12,8 @@ type Memory struct {
 	Selection Selection `json:"selection"`
 	// MaskKey is a fingerprint of the key that hashes columns.
 	MaskKey string `json:"mask_key,omitempty"`
-	// Matched holds the entries that have ever matched something. An entry is one
-	// item of a Selection, spelled as a flag: "--hash users.email".
+	// Matched holds the entries that have ever matched something. An entry is the
+	// stored spelling of one item of a Selection.
 	Matched map[string]bool `json:"matched"`
 	// Traces describe the tables of the database Source, as last resolved.
 	Source string  `json:"source"`
@@ -46,16 +49,16 @@ type TracedColumn struct {
 	Entries []string `json:"entries,omitempty"`
 }
 
-// TraceOf returns the trace of a table to which these entries apply, and of whose
-// columns those in ruled, by attnum.
-func TraceOf(table *Table, taken bool, entries []string, ruled map[int16][]string) Trace {
+// TraceOf returns the trace of a table with these entries, whose columns have those
+// in columnEntries, by attnum.
+func TraceOf(table *Table, taken bool, entries []string, columnEntries map[int16][]string) Trace {
 	trace := Trace{OID: table.OID, Schema: table.Schema, Name: table.Name, Taken: taken, Entries: entries, Attributes: table.Attributes}
 	if !slices.ContainsFunc(entries, withholds) {
 		return trace
 	}
 	trace.Leaves = map[uint32][]int16{}
 	for _, column := range table.Columns {
-		trace.Columns = append(trace.Columns, TracedColumn{Attnum: column.Attnum, Name: column.Name, Entries: ruled[column.Attnum]})
+		trace.Columns = append(trace.Columns, TracedColumn{Attnum: column.Attnum, Name: column.Name, Entries: columnEntries[column.Attnum]})
 		for _, leaf := range table.Leaves {
 			trace.Leaves[leaf.OID] = append(trace.Leaves[leaf.OID], leaf.Attnum(column.Name))
 		}
@@ -65,20 +68,26 @@ func TraceOf(table *Table, taken bool, entries []string, ruled map[int16][]strin
 
 func (t *Trace) String() string { return t.Schema + "." + t.Name }
 
-// ruled reports whether a rule was on any of its columns.
-func (t *Trace) ruled() bool {
+func (t *Trace) hasColumnRule() bool {
 	return slices.ContainsFunc(t.Columns, func(c TracedColumn) bool { return len(c.Entries) > 0 })
 }
 
-func (t *Trace) entriesOn(column string) []string {
-	return t.entriesWhere(func(c TracedColumn) bool { return c.Name == column })
+// position and positionNamed return an index in Columns, or -1.
+func (t *Trace) position(attnum int16) int {
+	return slices.IndexFunc(t.Columns, func(c TracedColumn) bool { return c.Attnum == attnum })
 }
 
-func (t *Trace) entriesWhere(test func(TracedColumn) bool) []string {
-	if i := slices.IndexFunc(t.Columns, test); i >= 0 {
-		return t.Columns[i].Entries
+func (t *Trace) positionNamed(name string) int {
+	return slices.IndexFunc(t.Columns, func(c TracedColumn) bool { return c.Name == name })
+}
+
+func (t *Trace) entriesOn(name string) []string { return t.entriesAt(t.positionNamed(name)) }
+
+func (t *Trace) entriesAt(position int) []string {
+	if position < 0 {
+		return nil
 	}
-	return nil
+	return t.Columns[position].Entries
 }
 
 // PartitionsOf returns Memory.Partitions for these tables.
@@ -103,7 +112,7 @@ func (m *Memory) droppedFrom(tables []*Table) (dropped []Trace) {
 		oids[table.OID] = true
 	}
 	for _, trace := range slices.Concat(m.Dropped, m.Traces) {
-		if trace.ruled() && !oids[trace.OID] && !names[[2]string{trace.Schema, trace.Name}] {
+		if trace.hasColumnRule() && !oids[trace.OID] && !names[[2]string{trace.Schema, trace.Name}] {
 			trace.Taken, trace.Leaves = false, nil
 			dropped = append(dropped, trace)
 		}
@@ -111,12 +120,13 @@ func (m *Memory) droppedFrom(tables []*Table) (dropped []Trace) {
 	return dropped[max(0, len(dropped)-droppedKept):]
 }
 
-// Expect returns an error unless a pattern matches one of choices, or has matched before.
+// Expect returns an error unless a pattern matches one of choices, or has matched
+// before. entry stands for the pattern in Matched and in the error.
 func (m *Memory) Expect(entry, pattern string, choices []Choice) error {
-	names := matcher{matched: m.Matched}
-	for _, choice := range choices {
-		names.tables = append(names.tables, choice.Table)
+	table, err := ParsePattern(pattern)
+	if err != nil {
+		return fmt.Errorf("%s: %w", entry, err)
 	}
-	_, _, err := names.matchText(entry, pattern)
+	_, err = matcher{tables: tablesOf(choices), matched: m.Matched}.match(&rule{entry: entry, label: entry, table: table})
 	return err
 }

@@ -30,7 +30,7 @@ func NamesFor(database, stream string) Names {
 
 var notPlain = regexp.MustCompile(`[^a-z0-9_]`)
 
-// plain returns name if it is short and simple, else a likeness with a checksum.
+// plain returns name if it is short and simple, else a simplified prefix with a checksum.
 func plain(name string) string {
 	if len(name) <= 27 && !notPlain.MatchString(name) {
 		return name

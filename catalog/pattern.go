@@ -19,7 +19,7 @@ type Pattern struct {
 
 // word is one dot-separated part of a pattern.
 type word struct {
-	// loose ignores case outside quotes; strict folds it as Postgres does.
+	// loose ignores case outside quotes; strict lowers it as Postgres does.
 	loose, strict *regexp.Regexp
 	plain         string
 	wild          bool
@@ -32,6 +32,19 @@ func ParsePattern(text string) (Pattern, error) {
 		return Pattern{}, err
 	}
 	return patternOf(text, words)
+}
+
+// parseColumn reads TABLE.COLUMN or SCHEMA.TABLE.COLUMN.
+func parseColumn(text string) (table Pattern, column *word, err error) {
+	words, err := parseWords(text)
+	if err != nil {
+		return table, nil, err
+	}
+	if len(words) < 2 {
+		return table, nil, fmt.Errorf("write TABLE.COLUMN, or *.%s for every table", text)
+	}
+	table, err = patternOf(text, words[:len(words)-1])
+	return table, words[len(words)-1], err
 }
 
 func patternOf(text string, words []*word) (Pattern, error) {
@@ -63,28 +76,31 @@ func parseWords(text string) ([]*word, error) {
 		return nil, fmt.Errorf("a name of %d bytes is past the limit of %d; check the quoting", len(text), maxPattern)
 	}
 	var words []*word
-	var loose, strict, plain string
-	var wild bool
+	next := &word{}
+	var loose, strict string
 	for rest := strings.ToValidUTF8(text, "?") + "."; rest != ""; {
 		m := piece.FindStringSubmatch(rest)
 		if m == nil {
 			return nil, fmt.Errorf("%s has a double quote that is not closed", text)
 		}
 		rest = rest[len(m[0]):]
+		quoted := strings.ReplaceAll(m[1], `""`, `"`)
 		bare := strings.TrimSpace(m[2])
-		switch {
-		case m[3] != "" && plain == "":
+		switch dot := m[3] != ""; {
+		case dot && next.plain == "":
 			return nil, fmt.Errorf(`%q has an empty name; write it like orders, sales.* or "Odd Name"`, text)
-		case m[3] != "":
-			words = append(words, &word{regexp.MustCompile("(?s)^" + loose + "$"), regexp.MustCompile("(?s)^" + strict + "$"), plain, wild})
-			loose, strict, plain, wild = "", "", "", false
-		case bare != "":
-			expression := strings.ReplaceAll(regexp.QuoteMeta(bare), `\*`, ".*")
-			loose, strict = loose+"(?i:"+expression+")", strict+strings.ToLower(expression)
-			plain, wild = plain+bare, wild || strings.Contains(bare, "*")
-		default:
-			quoted := strings.ReplaceAll(m[1], `""`, `"`)
-			loose, strict, plain = loose+regexp.QuoteMeta(quoted), strict+regexp.QuoteMeta(quoted), plain+quoted
+		case dot:
+			next.loose = regexp.MustCompile("(?s)^" + loose + "$")
+			next.strict = regexp.MustCompile("(?s)^" + strict + "$")
+			words = append(words, next)
+			next = &word{}
+			loose, strict = "", ""
+		default: // one of quoted and bare is empty
+			wildcard := strings.ReplaceAll(regexp.QuoteMeta(bare), `\*`, ".*")
+			loose += regexp.QuoteMeta(quoted) + "(?i:" + wildcard + ")"
+			strict += regexp.QuoteMeta(quoted) + strings.ToLower(wildcard)
+			next.plain += quoted + bare
+			next.wild = next.wild || strings.Contains(bare, "*")
 		}
 	}
 	return words, nil

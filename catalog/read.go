@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,14 +15,15 @@ import (
 	"github.com/pgwake/pgwake/sql"
 )
 
+// query fills in the files of package sql. Its strings are SQL.
 type query struct {
-	Version     int
-	OIDs        string
-	Fingerprint string
+	Version                int
+	OID, OIDs, Fingerprint string
+	Partitioned, Citus     bool
 }
 
-// ErrAltered asks for a Read in a new transaction. The server spells a type, or a
-// default, as the type now is, which then disagrees with what the snapshot has.
+// ErrAltered asks for a Read in a new transaction. The server prints type names and
+// defaults from the latest catalog, which then disagrees with the snapshot's.
 var ErrAltered = errors.New("a type was altered while the catalog was read")
 
 // Read returns every user table, in order of name. conn must be in a
@@ -30,8 +32,7 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 	if err := pg.CheckVersion(conn); err != nil {
 		return nil, err
 	}
-	version := pg.Version(conn.PgConn())
-	tables, err := readTables(ctx, conn, version)
+	tables, err := readTables(ctx, conn)
 	if err != nil {
 		return nil, fmt.Errorf("reading the source's tables: %w", err)
 	}
@@ -41,7 +42,7 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 			table.Columns[i].Type = types.want(table.Columns[i].TypeOID)
 		}
 	}
-	if err := types.read(ctx, conn, version); err != nil {
+	if err := types.read(ctx, conn); err != nil {
 		return nil, fmt.Errorf("reading the source's types: %w", err)
 	}
 	if err := types.checkUnaltered(ctx, conn); err != nil {
@@ -53,37 +54,31 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 	return tables, nil
 }
 
-// ReadInOwnTransaction is Read in a transaction of its own. stamp is the value of FingerprintSQL there.
-func ReadInOwnTransaction(ctx context.Context, conn *pgx.Conn) (tables []*Table, stamp string, err error) {
+// ReadInOwnTransaction is Read in a transaction of its own, with the value of FingerprintSQL there.
+func ReadInOwnTransaction(ctx context.Context, conn *pgx.Conn) (tables []*Table, fingerprint string, err error) {
 	for err = ErrAltered; errors.Is(err, ErrAltered); {
 		err = pg.Within(ctx, conn, pg.Read, func() error {
-			if err := conn.QueryRow(ctx, "select "+FingerprintSQL).Scan(&stamp); err != nil {
+			if err := conn.QueryRow(ctx, "select "+FingerprintSQL).Scan(&fingerprint); err != nil {
 				return err
 			}
 			tables, err = Read(ctx, conn)
 			return err
 		})
 	}
-	return tables, stamp, err
+	return tables, fingerprint, err
 }
 
-func readTables(ctx context.Context, conn *pgx.Conn, version int) (tables []*Table, err error) {
-	type tableRow struct {
-		*Table
-		// Citus says that the database has that extension's list of distributed tables.
-		Citus bool `json:"citus"`
-	}
-	rows, err := readJSON[tableRow](ctx, conn, sql.Render("tables.sql", query{Version: version, Fingerprint: TableFingerprintSQL("c.oid", true)}))
-	if err != nil || len(rows) == 0 {
+func readTables(ctx context.Context, conn *pgx.Conn) (tables []*Table, err error) {
+	q := query{Version: pg.Version(conn.PgConn()), Fingerprint: TableFingerprintSQL("c.oid", true)}
+	if err := conn.QueryRow(ctx, "select to_regclass('pg_catalog.pg_dist_partition') is not null").Scan(&q.Citus); err != nil {
 		return nil, err
 	}
 	byOID := map[uint32]*Table{}
-	for _, row := range rows {
-		table := row.value.Table
-		table.Garbled = row.garbled
+	err = readJSON(ctx, conn, sql.Render("tables.sql", q), func(table *Table, garbled bool) {
+		table.Garbled = garbled
 		tables = append(tables, table)
 		byOID[table.OID] = table
-	}
+	})
 	// A TimescaleDB hypertable is an empty parent of the extension's own tables.
 	for _, child := range tables {
 		for _, oid := range child.Parents {
@@ -92,19 +87,8 @@ func readTables(ctx context.Context, conn *pgx.Conn, version int) (tables []*Tab
 			}
 		}
 	}
-	if !rows[0].value.Citus {
-		return tables, nil
-	}
-	distributed, err := readJSON[uint32](ctx, conn, "select logicalrelid::oid from pg_dist_partition")
-	for _, oid := range distributed {
-		if table := byOID[oid.value]; table != nil {
-			table.Keeper = "citus"
-		}
-	}
 	return tables, err
 }
-
-const moneyOID = 790
 
 // typeReader fills in types one level of nesting at a time.
 type typeReader struct {
@@ -125,6 +109,7 @@ type typeRow struct {
 	} `json:"attributes"`
 }
 
+// want returns a type, which read fills in if it is new.
 func (r *typeReader) want(oid uint32) *event.Type {
 	if r.known[oid] == nil {
 		r.known[oid] = &event.Type{OID: oid}
@@ -133,27 +118,28 @@ func (r *typeReader) want(oid uint32) *event.Type {
 	return r.known[oid]
 }
 
-func (r *typeReader) read(ctx context.Context, conn *pgx.Conn, version int) error {
+func (r *typeReader) add(row *typeRow, garbled bool) {
+	r.garbled[row.OID] = garbled
+	if row.ElemOID != 0 {
+		row.Elem = r.want(row.ElemOID)
+	}
+	for _, attribute := range row.Attributes {
+		attribute.Type = r.want(attribute.TypeOID)
+		row.Fields = append(row.Fields, attribute.Field)
+	}
+	*r.known[row.OID] = row.Type
+	maps.Copy(r.labelVersions, row.LabelVersions)
+}
+
+func (r *typeReader) read(ctx context.Context, conn *pgx.Conn) error {
 	for len(r.wanted) > 0 {
-		rows, err := readJSON[typeRow](ctx, conn, sql.Render("types.sql", query{Version: version, OIDs: pg.OIDs(r.wanted)}))
-		if err != nil {
+		statement := sql.Render("types.sql", query{Version: pg.Version(conn.PgConn()), OIDs: pg.OIDs(r.wanted)})
+		r.wanted = nil
+		if err := readJSON(ctx, conn, statement, r.add); err != nil {
 			return err
 		}
-		r.wanted = nil
-		for _, read := range rows {
-			row := read.value
-			r.garbled[row.OID] = read.garbled
-			if row.ElemOID != 0 {
-				row.Elem = r.want(row.ElemOID)
-			}
-			for _, attribute := range row.Attributes {
-				attribute.Type = r.want(attribute.TypeOID)
-				row.Fields = append(row.Fields, attribute.Field)
-			}
-			*r.known[row.OID] = row.Type
-			maps.Copy(r.labelVersions, row.LabelVersions)
-		}
 	}
+	const moneyOID = 790
 	money := r.known[moneyOID]
 	if money == nil {
 		return nil
@@ -191,51 +177,30 @@ func (r *typeReader) complete(table *Table) {
 	}
 }
 
-// FingerprintSQL is an expression whose value changes with any DDL in the database.
-var FingerprintSQL = sql.Render("catalog_fingerprint.sql", "")
-
-// TableFingerprintSQL returns an expression whose value changes with any DDL on a
-// table, given SQL for its OID and whether it may be partitioned.
-func TableFingerprintSQL(oid string, partitioned bool) string {
-	return sql.Render("table_fingerprint.sql", struct {
-		OID         string
-		Partitioned bool
-	}{oid, partitioned})
-}
-
-// InPlaceSQL returns a condition, given SQL for a table's OID and quoted name:
-// that the name is the table's, and the snapshot knows its present file.
-func InPlaceSQL(oid, name string) string {
-	return fmt.Sprintf("to_regclass(%s) = %s and (select pg_relation_filenode(place.oid) is not distinct from nullif(relfilenode, 0) from pg_class place where place.oid = %[2]s)", name, oid)
-}
-
-// AsOfLockSQL returns a condition for a table that was locked only after the
-// snapshot was taken: that its leaves' files and its columns' names are still
-// those which the snapshot knows.
-func AsOfLockSQL(t *Table) string {
-	return sql.Render("as_of_lock.sql", struct {
-		OID    uint32
-		Leaves string
-	}{t.OID, pg.OIDs(t.LeafOIDs())})
-}
-
-// TypesFingerprintSQL returns an expression whose value changes when an enum or
-// composite type that these tables use does.
-func TypesFingerprintSQL(tables []*Table) string {
-	var oids []uint32
-	seen := map[uint32]bool{}
-	for _, table := range tables {
-		for _, column := range table.Columns {
-			for t := range column.Type.Within() {
-				if !seen[t.OID] && (t.Kind == event.Enum || t.Kind == event.Composite) {
-					oids = append(oids, t.OID)
-				}
-				seen[t.OID] = true
-			}
+// readJSON runs a statement that gives one JSON object a row. garbled says that an
+// object has a character with no UTF-8 form. Objects are converted here, since the
+// server would refuse all of them over that one.
+func readJSON[T any](ctx context.Context, conn *pgx.Conn, statement string, each func(object *T, garbled bool)) error {
+	var texts [][]byte
+	unconverted := "select convert_to(object::text, getdatabaseencoding()) from (" + statement + "\n) objects(object)"
+	err := pg.BinaryRows(ctx, conn, unconverted, func(values [][]byte) error {
+		texts = append(texts, slices.Clone(values[0]))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	transcoder := pg.NewTranscoder(pg.Encoding(conn), func() (context.Context, *pgx.Conn, error) { return ctx, conn, nil })
+	for _, text := range texts {
+		converted, ok, err := transcoder.Convert(text)
+		if err != nil {
+			return err
 		}
+		var object T
+		if err := json.Unmarshal(converted, &object); err != nil {
+			return err
+		}
+		each(&object, !ok)
 	}
-	if len(oids) == 0 {
-		return "''"
-	}
-	return sql.Render("types_fingerprint.sql", pg.OIDs(oids))
+	return nil
 }

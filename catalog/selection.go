@@ -1,6 +1,9 @@
 package catalog
 
 import (
+	"errors"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -24,45 +27,115 @@ type Selection struct {
 
 // Withholds reports whether the selection keeps anything back.
 func (s Selection) Withholds() bool {
-	return len(s.Tables) > 0 || len(s.withholding()) > 0
+	return len(slices.Concat(s.Tables, s.ExcludeTables, s.Filters, s.Columns, s.Hash, s.Redact, s.ExcludeColumns)) > 0
 }
 
-// entryOf spells one item of a Selection as its flag does.
-func entryOf(flag, text string) string { return "--" + flag + " " + text }
+// Treatment is what becomes of a column's values. The zero value sends them as they are.
+type Treatment string
 
-// entryFields names the field that holds each kind of entry.
-var entryFields = map[string]string{
-	"table": "Selection.Tables", "exclude-table": "Selection.ExcludeTables", "filter": "Selection.Filters",
-	"column": "Selection.Columns", "exclude-column": "Selection.ExcludeColumns", "redact": "Selection.Redact", "hash": "Selection.Hash",
-}
+// The treatments.
+const (
+	Hash    Treatment = "hash"
+	Redact  Treatment = "redact"
+	Exclude Treatment = "exclude"
+)
 
-// describe spells an entry for a message: "Selection.Hash users.email". The
-// entry's own spelling is stored, and so cannot change.
-func describe(entry string) string {
-	for kind, field := range entryFields {
-		if text, ok := strings.CutPrefix(entry, entryOf(kind, "")); ok {
-			return field + " " + text
-		}
-	}
-	return entry
-}
+func (t Treatment) strength() int { return slices.Index([]Treatment{"", Hash, Redact, Exclude}, t) }
+
+// hides reports whether the values need not even be read.
+func (t Treatment) hides() bool { return t == Redact || t == Exclude }
+
+// The kinds of rule. A Memory stores a rule as an entry, which is its kind and
+// then its text. So these cannot change, and no message shows them.
+const (
+	takeTable     = "--table "
+	excludeTable  = "--exclude-table "
+	filterRows    = "--filter "
+	allowColumn   = "--column "
+	hashColumn    = "--hash "
+	redactColumn  = "--redact "
+	excludeColumn = "--exclude-column "
+)
 
 // withholds reports whether an entry keeps something back from the tables that it is on.
-func withholds(entry string) bool { return !strings.HasPrefix(entry, entryOf("table", "")) }
+func withholds(entry string) bool { return !strings.HasPrefix(entry, takeTable) }
 
 // narrowsRows reports whether an entry is a filter, or excludes a table by its name.
 func narrowsRows(entry string) bool {
-	return strings.HasPrefix(entry, entryOf("filter", "")) || strings.HasPrefix(entry, entryOf("exclude-table", "")) && !strings.Contains(entry, "*")
+	return strings.HasPrefix(entry, filterRows) || strings.HasPrefix(entry, excludeTable) && !strings.Contains(entry, "*")
 }
 
-// withholding returns the entries that keep something back.
-func (s Selection) withholding() (entries []string) {
-	for flag, texts := range map[string][]string{"exclude-table": s.ExcludeTables, "column": s.Columns,
-		"exclude-column": s.ExcludeColumns, "redact": s.Redact, "hash": s.Hash, "filter": s.Filters} {
-		for _, text := range texts {
-			entries = append(entries, entryOf(flag, text))
+// rule is one item of a Selection, parsed.
+type rule struct {
+	kind, text, entry string
+	// label names it in messages: "Selection.Hash users.email".
+	label string
+	// position is its place among the Selection's rules.
+	position int
+	table    Pattern
+	// column and treatment are a column rule's, and condition is a filter's.
+	column    *word
+	treatment Treatment
+	condition string
+}
+
+// rules returns the selection's rules in the order in which they are applied:
+// those on whole tables, and then those on columns, weakest first.
+func (s Selection) rules() (rules []*rule, err error) {
+	for _, list := range []struct {
+		kind, field string
+		texts       []string
+		treatment   Treatment
+	}{
+		{takeTable, "Selection.Tables", s.Tables, ""},
+		{excludeTable, "Selection.ExcludeTables", s.ExcludeTables, ""},
+		{filterRows, "Selection.Filters", s.Filters, ""},
+		{allowColumn, "Selection.Columns", s.Columns, ""},
+		{hashColumn, "Selection.Hash", s.Hash, Hash},
+		{redactColumn, "Selection.Redact", s.Redact, Redact},
+		{excludeColumn, "Selection.ExcludeColumns", s.ExcludeColumns, Exclude},
+	} {
+		for _, text := range list.texts {
+			r := &rule{kind: list.kind, text: text, entry: list.kind + text, label: list.field + " " + text, position: len(rules), treatment: list.treatment}
+			if err := r.parse(); err != nil {
+				return nil, fmt.Errorf("%s: %w", r.label, err)
+			}
+			rules = append(rules, r)
 		}
 	}
-	slices.Sort(entries)
-	return entries
+	return rules, nil
+}
+
+var filterSyntax = regexp.MustCompile(`(?s)^((?:"[^"]*"|[^":])+):\s*(\S.*)$`)
+
+func (r *rule) parse() (err error) {
+	switch r.kind {
+	case takeTable, excludeTable:
+		r.table, err = ParsePattern(r.text)
+	case filterRows:
+		parts := filterSyntax.FindStringSubmatch(r.text)
+		if parts == nil {
+			return errors.New(`write TABLE:CONDITION, such as "orders:total > 100"`)
+		}
+		r.condition = parts[2]
+		r.table, err = ParsePattern(parts[1])
+	default:
+		r.table, r.column, err = parseColumn(r.text)
+	}
+	return err
+}
+
+func (r *rule) namesTable(t *Table) bool   { return r.table.Match(t.Schema, t.Name) }
+func (r *rule) namesColumn(c *Column) bool { return r.column.loose.MatchString(c.Name) }
+
+// allows reports whether the rule is part of an allowlist.
+func (r *rule) allows() bool { return r.kind == allowColumn }
+
+// unlistedEntry is put on the columns that were there when an allowlist rule came,
+// and that it did not name. They stay withheld even if they take the name later.
+func (r *rule) unlistedEntry() string { return "not " + r.entry }
+
+// lists reports whether this is an allowlist rule that sends the column with these entries.
+func (r *rule) lists(entries []string) bool {
+	return r.allows() && slices.Contains(entries, r.entry) && !slices.Contains(entries, r.unlistedEntry())
 }

@@ -8,7 +8,7 @@ import (
 
 // WiderError says that a Selection would send what an earlier one withheld.
 type WiderError struct {
-	// Causes each name an entry that is missing, or another change.
+	// Causes each name a rule that is missing, or another change.
 	Causes []string
 }
 
@@ -23,23 +23,21 @@ func (e *WiderError) Error() string {
 func (m Memory) CheckNarrow(tables []*Table, next *Resolution) error {
 	was, now := m.Selection, next.Memory.Selection
 	var causes []string
-	add := func(cause string) {
-		if !slices.Contains(causes, cause) {
-			causes = append(causes, cause)
-		}
-	}
 	if len(was.Tables) > 0 && len(now.Tables) == 0 {
-		add("Selection.Tables " + strings.Join(was.Tables, " Selection.Tables ") + " is missing")
+		causes = append(causes, "Selection.Tables "+strings.Join(was.Tables, " Selection.Tables ")+" is missing")
 	}
 	if len(was.Hash) > 0 && len(now.Hash) > 0 && m.MaskKey != "" && m.MaskKey != next.Memory.MaskKey {
-		add("the mask key (Options.MaskKey) has changed")
+		causes = append(causes, "the mask key (Options.MaskKey) has changed")
 	}
-	lost, err := m.lostEntries(tables, next)
+	was.Tables = nil // adding one is deliberate, but the other rules must still hold for it
+	before, err := was.Resolve(next.Memory.Source, tables, m)
 	if err != nil {
-		return err
+		return fmt.Errorf("applying the last start's settings: %w", err)
 	}
-	for _, entry := range slices.Concat(lost, was.lostWildcards(now)) {
-		add(describe(entry) + " is missing or changed")
+	for _, r := range before.rules {
+		if cause := r.label + " is missing or changed"; r.lost(before, next) && !slices.Contains(causes, cause) {
+			causes = append(causes, cause)
+		}
 	}
 	if len(causes) > 0 {
 		return &WiderError{causes}
@@ -47,80 +45,49 @@ func (m Memory) CheckNarrow(tables []*Table, next *Resolution) error {
 	return nil
 }
 
-// lostEntries returns the memory's entries that withhold something which next sends.
-func (m Memory) lostEntries(tables []*Table, next *Resolution) (entries []string, err error) {
-	was := m.Selection
-	was.Tables = nil // adding one is deliberate, but the other entries must still hold for it
-	before, err := was.Resolve(next.Memory.Source, tables, m)
-	if err != nil {
-		return nil, fmt.Errorf("applying the last start's settings: %w", err)
+// lost reports whether one of before's rules withholds something that next may send.
+func (r *rule) lost(before, next *Resolution) bool {
+	given := slices.ContainsFunc(next.rules, func(other *rule) bool { return other.entry == r.entry })
+	if given && r.kind == excludeTable {
+		return false // it yields only where Selection.Tables names the table
 	}
-	for i, now := range next.subjects {
-		if now.taken {
-			entries = append(entries, before.subjects[i].lostIn(now)...)
-		}
+	// A wildcard withholds what is yet to be made, which today's tables cannot show.
+	wild := r.table.wild() && r.kind == excludeTable || r.treatment != "" && (r.table.wild() || r.column.wild)
+	stronger := func(other *rule) bool {
+		return other.text == r.text && r.treatment != "" && other.treatment.strength() > r.treatment.strength()
 	}
-	given := next.Memory.Selection.withholding()
-	// An exclusion that is still given yields only to a --table that names the table.
-	entries = slices.DeleteFunc(entries, func(entry string) bool {
-		return strings.HasPrefix(entry, entryOf("exclude-table", "")) && slices.Contains(given, entry)
-	})
-	// A table that is not there may be back in a moment, as in a restore.
-	for _, entry := range was.withholding() {
-		bears := func(s *subject) bool { return slices.Contains(s.entries, entry) }
-		if !slices.Contains(given, entry) && !slices.ContainsFunc(before.subjects, bears) {
-			entries = append(entries, entry)
-		}
+	if wild && !given && !slices.ContainsFunc(next.rules, stronger) {
+		return true
 	}
-	return entries, nil
-}
-
-// lostIn returns the subject's entries that withhold something which now does not.
-func (s *subject) lostIn(now *subject) (entries []string) {
-	for _, entry := range s.entries {
-		if strings.HasPrefix(entry, entryOf("exclude-table", "")) {
-			entries = append(entries, entry)
-		}
-	}
-	for _, filter := range s.filters {
-		if !slices.ContainsFunc(now.filters, func(f rowFilter) bool { return strings.TrimSpace(f.condition) == strings.TrimSpace(filter.condition) }) {
-			entries = append(entries, filter.entry)
-		}
-	}
-	// An allowlist withholds columns that are yet to come, too. Adding to it is deliberate.
-	allowlist := slices.IndexFunc(s.rules, columnRule.allows)
-	if allowlist >= 0 && !slices.ContainsFunc(now.rules, columnRule.allows) {
-		entries = append(entries, s.rules[allowlist].entry)
-	}
-	for _, column := range s.Columns {
-		left, _ := now.treatment(column.Attnum)
-		for _, rule := range s.rules {
-			if s.marked(column.Attnum, rule.entry) && rule.treatment.strength() > left.strength() {
-				entries = append(entries, rule.entry)
+	applied := false
+	for i, was := range before.candidates {
+		if now := next.candidates[i]; was.hasRule(r) {
+			applied = true
+			if now.taken && r.lostOn(was, now) {
+				return true
 			}
 		}
 	}
-	return entries
+	// A table that is not there may be back in a moment, as in a restore.
+	return !applied && !given
 }
 
-// lostWildcards returns the entries with a * that next lacks. They withhold what
-// is yet to be made, which no look at today's tables can show.
-func (s Selection) lostWildcards(next Selection) (entries []string) {
-	for _, text := range s.ExcludeTables {
-		if pattern, _ := ParsePattern(text); pattern.wild() && !slices.Contains(next.ExcludeTables, text) {
-			entries = append(entries, entryOf("exclude-table", text))
-		}
+// lostOn is lost for one table, which had the rule and is now sent.
+func (r *rule) lostOn(was, now *candidate) bool {
+	switch r.kind {
+	case excludeTable:
+		return true
+	case filterRows:
+		return !slices.ContainsFunc(now.rules, func(other *rule) bool {
+			return other.kind == filterRows && strings.TrimSpace(other.condition) == strings.TrimSpace(r.condition)
+		})
+	case allowColumn:
+		// An allowlist withholds columns that are yet to come, too. Adding to it is
+		// deliberate, so it is lost only as a whole, and its first rule stands for it.
+		return r == was.rules[slices.IndexFunc(was.rules, (*rule).allows)] && !slices.ContainsFunc(now.rules, (*rule).allows)
 	}
-	// Both selections have been resolved, so they parse.
-	rules, _ := s.columnRules()
-	nextRules, _ := next.columnRules()
-	for _, rule := range rules {
-		covers := func(other columnRule) bool {
-			return other.text == rule.text && other.treatment.strength() >= rule.treatment.strength()
-		}
-		if !rule.allows() && (rule.table.wild() || rule.column.wild) && !slices.ContainsFunc(nextRules, covers) {
-			entries = append(entries, rule.entry)
-		}
-	}
-	return entries
+	return slices.ContainsFunc(was.Columns, func(column Column) bool {
+		left, _ := now.treatment(column.Attnum)
+		return was.columnHas(column.Attnum, r.entry) && r.treatment.strength() > left.strength()
+	})
 }

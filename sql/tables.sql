@@ -75,7 +75,7 @@ select json_build_object(
         select d.refobjid from used join pg_rewrite w on w.ev_class = used.oid and w.ev_type = '1'
         join pg_depend d on (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, w.oid, 'pg_class'::regclass))
       select oid::int8 from used where oid <> c.oid)),
-  'citus', to_regclass('pg_catalog.pg_dist_partition') is not null,
+  {{if .Citus}}'keeper', case when c.oid in (select logicalrelid::oid from pg_dist_partition) then 'citus' end,{{end}}
   'stamp', {{.Fingerprint}},
   'columns', (
     select json_agg(json_build_object(

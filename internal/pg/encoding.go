@@ -45,16 +45,17 @@ func NewTranscoder(encoding string, connect func() (context.Context, *pgx.Conn, 
 	return &Transcoder{encoding: encoding, connect: connect, known: map[string]string{}}
 }
 
-// Convert returns text itself if it is ASCII. ok is false if a character has no UTF-8
-// form, and U+FFFD then stands for it.
+// Convert returns text itself if it is ASCII, or t is nil. ok is false if a character
+// has no UTF-8 form, and U+FFFD then stands for it.
 func (t *Transcoder) Convert(text []byte) (converted []byte, ok bool, err error) {
-	if !slices.ContainsFunc(text, func(c byte) bool { return c >= utf8.RuneSelf }) {
+	if t == nil || !slices.ContainsFunc(text, func(c byte) bool { return c >= utf8.RuneSelf }) {
 		return text, true, nil
 	}
 	ok = true
 	for len(text) > 0 {
 		if text[0] < utf8.RuneSelf {
-			converted, text = append(converted, text[0]), text[1:]
+			converted = append(converted, text[0])
+			text = text[1:]
 			continue
 		}
 		size := min(len(text), t.size(text[0]))
@@ -65,7 +66,8 @@ func (t *Transcoder) Convert(text []byte) (converted []byte, ok bool, err error)
 		if character == "" {
 			character, ok = string(utf8.RuneError), false
 		}
-		converted, text = append(converted, character...), text[size:]
+		converted = append(converted, character...)
+		text = text[size:]
 	}
 	return converted, ok, nil
 }
