@@ -50,7 +50,7 @@ type Cluster struct {
 
 // Launch starts a new server. Each setting is "name=value", without quotes.
 func Launch(settings ...string) (*Cluster, error) {
-	bin, err := findBin(false)
+	bin, err := findBin()
 	if err != nil {
 		return nil, err
 	}

@@ -19,8 +19,8 @@ const Superuser = "postgres"
 // Password is the password of every role. It is only checked after RequireTLS.
 const Password = "s3cret-pw"
 
-// cacheDir holds templates and conda environments; scripts/with agrees on
-// it. Root's home is closed to the user that runs the server.
+// cacheDir holds pristine data folders, and what scripts/with has fetched.
+// Root's home is closed to the user that runs the server.
 func cacheDir() string {
 	if os.Geteuid() == 0 {
 		return "/var/cache/pgwake-dev"
@@ -32,24 +32,32 @@ func cacheDir() string {
 	return filepath.Join(dir, "pgwake-dev")
 }
 
-// findBin returns the folder of the server binaries. With system set it
-// ignores $PGWAKE_TEST_PGBIN.
-func findBin(system bool) (string, error) {
-	if dir := os.Getenv("PGWAKE_TEST_PGBIN"); dir != "" && !system {
+// findBin returns the folder of the server binaries under test.
+func findBin() (string, error) {
+	if dir := os.Getenv("PGWAKE_TEST_PGBIN"); dir != "" {
 		return dir, nil
 	}
-	// The newest with PostGIS wins: a machine often has a newer bare server too.
-	for _, marker := range []string{"lib/postgis-3.so", "bin/postgres"} {
-		found, _ := filepath.Glob("/usr/lib/postgresql/[1-9][0-9]/" + marker)
+	return findSystemBin()
+}
+
+// findSystemBin returns the folder of the distribution's server binaries, or
+// failing that of conda-forge's.
+func findSystemBin() (string, error) {
+	for _, marker := range []string{
+		// scripts/with unpacks this one if the machine's own lacks an extension.
+		filepath.Join(cacheDir(), "postgres/server/bin/postgres"),
+		// A machine often has a newer server without PostGIS too.
+		"/usr/lib/postgresql/[1-9][0-9]/lib/postgis-3.so",
+		"/usr/lib/postgresql/[1-9][0-9]/bin/postgres",
+		filepath.Join(cacheDir(), "pg[1-9][0-9]/bin/postgres"),
+	} {
+		found, _ := filepath.Glob(marker)
 		if len(found) > 0 {
-			return filepath.Join(found[len(found)-1], "../../bin"), nil
+			newest := found[len(found)-1]
+			return filepath.Join(newest, "../../bin"), nil
 		}
 	}
-	found, _ := filepath.Glob(filepath.Join(cacheDir(), "pg[1-9][0-9]/bin/postgres"))
-	if len(found) == 0 {
-		return "", errors.New("no Postgres server found: run `make tools`, or set PGWAKE_TEST_PGBIN to its bin folder")
-	}
-	return filepath.Dir(found[len(found)-1]), nil
+	return "", errors.New("no Postgres server found: run `make tools`, or set PGWAKE_TEST_PGBIN to its bin folder")
 }
 
 var versionPattern = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)

@@ -111,15 +111,18 @@ func giveToServer(path string) error {
 	}))
 }
 
-// command prepares a program to run as the server's user, deaf to the
-// caller's PG variables and to signals meant for the caller.
+// command prepares a program to run as the server's user. It gets neither the
+// caller's PG variables nor the signals that a terminal sends to the caller.
 func command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	owner, _ := serverUser() // newFolder reports the error
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: owner, Setsid: true}
 	cmd.Dir = "/"
-	// PROJ in a conda environment expects activation to name its data.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "LC_ALL=C", "TZ=UTC"}
+	if locales := filepath.Join(cacheDir(), "locale"); exists(locales) {
+		cmd.Env = append(cmd.Env, "LOCPATH="+locales)
+	}
+	// PostGIS's PROJ library does not find its data outside /usr by itself.
 	if data := filepath.Join(program, "../../share/proj"); exists(data) {
 		cmd.Env = append(cmd.Env, "PROJ_DATA="+data, "PROJ_LIB="+data, "PROJ_NETWORK=OFF")
 	}

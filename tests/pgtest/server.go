@@ -20,11 +20,31 @@ type Server struct {
 	altered bool    // in a way that emptying does not undo
 }
 
-// idle holds emptied servers by their binaries and settings.
-var idle = struct {
-	sync.Mutex
+// pool holds emptied servers by their binaries and settings.
+type pool struct {
+	mu       sync.Mutex
 	clusters map[string][]*Cluster
-}{clusters: map[string][]*Cluster{}}
+}
+
+var idle = pool{clusters: map[string][]*Cluster{}}
+
+// take returns nil if the pool has no such server.
+func (p *pool) take(key string) *Cluster {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	waiting := p.clusters[key]
+	if len(waiting) == 0 {
+		return nil
+	}
+	p.clusters[key] = waiting[1:]
+	return waiting[0]
+}
+
+func (p *pool) put(key string, cluster *Cluster) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clusters[key] = append(p.clusters[key], cluster)
+}
 
 // Main runs a package's tests and then removes its servers. Call it from TestMain.
 func Main(m *testing.M) {
@@ -36,49 +56,45 @@ func Main(m *testing.M) {
 // each "name=value", say otherwise.
 func New(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	return borrow(t, false, settings)
+	bin, err := findBin()
+	require.NoError(t, err)
+	return borrow(t, bin, settings)
 }
 
-// NewSystem is New on the system's own Postgres, whichever version is under
+// NewSystem is New on the distribution's Postgres, whichever version is under
 // test, for wal2json and pg_repack, which conda-forge lacks. It allows wal2json
 // as an output plugin.
 func NewSystem(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	return borrow(t, true, settings)
+	bin, err := findSystemBin()
+	require.NoError(t, err)
+	return borrow(t, bin, append(allowPlugins(bin, "wal2json"), settings...))
 }
 
-func borrow(t testing.TB, system bool, settings []string) *Server {
+// borrow takes an idle server or starts one. When the test ends, the server is
+// emptied for the next test, or removed if that is not possible.
+func borrow(t testing.TB, bin string, settings []string) *Server {
 	t.Helper()
-	bin, err := findBin(system)
-	require.NoError(t, err)
-	if system {
-		settings = append(allowPlugins(bin, "wal2json"), settings...)
-	}
 	key := bin + "\n" + strings.Join(settings, "\n")
-	s := &Server{t: t}
-
-	idle.Lock()
-	if waiting := idle.clusters[key]; len(waiting) > 0 {
-		s.Cluster, idle.clusters[key] = waiting[0], waiting[1:]
-	}
-	idle.Unlock()
-	if s.Cluster == nil {
-		s.Cluster, err = launch(bin, settings)
+	cluster := idle.take(key)
+	if cluster == nil {
+		var err error
+		cluster, err = launch(bin, settings)
 		require.NoError(t, err)
 	}
+	s := &Server{Cluster: cluster, t: t}
 
 	logged := len(s.Log())
 	t.Cleanup(func() {
-		if log := s.Log()[logged:]; t.Failed() {
+		if t.Failed() {
+			log := s.Log()[logged:]
 			t.Logf("end of the server's log:\n%s", log[max(0, len(log)-2000):])
 		}
 		if s.altered || t.Failed() || s.empty() != nil {
 			require.NoError(t, s.Close())
 			return
 		}
-		idle.Lock()
-		defer idle.Unlock()
-		idle.clusters[key] = append(idle.clusters[key], s.Cluster)
+		idle.put(key, s.Cluster)
 	})
 	return s
 }
