@@ -11,6 +11,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - intrange
     - misspell
     - nolintlint
@@ -20,6 +21,10 @@ linters:
   settings:
     errorlint:
       errorf: false # %v is how an error is deliberately not wrapped
+    forbidigo:
+      forbid:
+        - pattern: ^(t|b|f|tb|.*\.T)\.Skip(f|Now)?$
+          msg: a test that cannot run must fail
     nolintlint:
       require-explanation: true
       require-specific: true

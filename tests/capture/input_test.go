@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -120,7 +121,10 @@ func TestWritesThatFailLoseNothing(t *testing.T) {
 		r.Seed(createT)
 		r.Exec("insert into t select n, (select string_agg(md5(n || '/' || m), '') from generate_series(1, 30) m) from generate_series(1, 500) n")
 		limited := r.Shell().Script(`ulimit -f 128 && exec "$0" "$@"`, r.Capture("sync", "--retry-for", "1ms")...)
-		requireRefusal(t, rig.Start(t, limited).Wait(), "nothing is lost")
+		result := rig.Start(t, limited).Wait()
+		// The limit also stops a binary that counts coverage from writing its own files.
+		result.Stderr = regexp.MustCompile(`(?m)^error: coverage .*\n+`).ReplaceAllString(result.Stderr, "")
+		requireRefusal(t, result, "nothing is lost")
 		r.SyncWant(numbered("insert t %d", 1, 500)...)
 	})
 }
