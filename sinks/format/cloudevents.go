@@ -18,7 +18,8 @@ type cloudEvents struct {
 
 func (c *cloudEvents) appendMessage(dst []byte, stream string, record *event.Record) []byte {
 	dst = appendID(append(dst, `{"specversion":"1.0","id":`...), stream, record)
-	dst = jsontext.AppendString(append(dst, `,"source":`...), []byte("/pgwake/"+stream))
+	source := append(make([]byte, 0, 64), "/pgwake/"...)
+	dst = jsontext.AppendString(append(dst, `,"source":`...), append(source, stream...))
 	dst = append(append(dst, `,"type":"pgwake.`...), record.Op.String()...)
 	dst = append(append(dst, `","subject":`...), c.subjects.Get(record.Shape, subjectOf)...)
 	if record.Time != 0 {
