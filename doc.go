@@ -1,15 +1,26 @@
-// Package pgwake runs a stream: it ties the source's feed and polls to the
-// store, and the store to the sinks.
+// Package pgwake captures the changes in a Postgres database and delivers them to
+// sinks. It is the engine of the pgwake command, for Go programs to embed.
 //
-// A Stream is an open state folder. A session is one connected stretch of its
-// life, and works in rounds:
+// [Open] takes [Options] and returns a [Stream]. [Stream.Run] delivers until its
+// context ends; [Stream.Sync] delivers all that is committed, and returns. A new
+// sink first gets each table's current rows and then its changes. [SinkFunc] makes
+// a sink of a function, and [SinkURL] a built-in one; package sinks has the interface.
 //
-//  1. take a cut, and survey the catalog at that cut;
-//  2. read the feed up to the cut;
-//  3. poll the tables that are due, for about a second;
-//  4. commit, and only then confirm to the source.
+// A stream reads changes by logical decoding, triggers or polling, whichever the
+// database allows, and emits the same events from each. [Detect] says which it
+// would pick. [Teardown] removes the slot or triggers of a stream that is done,
+// which until then hold WAL or rows on the source.
 //
-// Any failure ends the session and drops all that is not committed. The next
-// session starts from the store, just as a new process would, so there is one
-// way to recover and it is used all the time.
+// # State
+//
+// A stream is its state folder, which one Stream at a time may have open. Events go
+// to a log there, in one commit with the stream's position, and only then is the
+// source told that it may forget them. Each sink reads the log at its own pace. So
+// a crash loses nothing, and a slow sink holds back neither the source nor other sinks.
+//
+// A process may hold any number of streams, each with its own folder and, on one
+// database, its own name.
+//
+// docs/library.md is the guide, and docs/architecture.md follows a row from the
+// source to a sink.
 package pgwake

@@ -2,11 +2,9 @@ package pgwake
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/sinks"
-	"github.com/pgwake/pgwake/sinks/format"
 	"github.com/pgwake/pgwake/sinks/registry"
 )
 
@@ -18,14 +16,7 @@ import (
 // a [sinks.RefusedError]. After a crash some events may come twice, with the same
 // ID. The error's text shows in the stream's status, so keep row values out of it.
 func SinkFunc(name string, handle func(context.Context, event.Event) error) sinks.Target {
-	open := func(_ context.Context, env sinks.Env) (sinks.Sink, error) {
-		encoder, err := format.New(format.Options{}, env)
-		if err != nil {
-			return nil, err
-		}
-		return &funcSink{handle: handle, encoder: encoder}, nil
-	}
-	return sinks.Target{ID: name, Open: open}
+	return SinkOf(name, funcSink(handle))
 }
 
 // SinkOf returns a target whose every opening yields sink. The stream closes a sink
@@ -48,32 +39,23 @@ func SinkURL(url string) (sinks.Target, error) {
 	return registry.Target(spec, registry.Defaults{})
 }
 
-// funcSink decodes the native format, so that its events cannot differ from those
-// that the consumers of other sinks read.
-type funcSink struct {
-	handle  func(context.Context, event.Event) error
-	encoder *format.Encoder
-}
+type funcSink func(context.Context, event.Event) error
 
-func (s *funcSink) Write(ctx context.Context, batch *event.Batch) (acknowledged uint64, err error) {
-	messages, err := s.encoder.Encode(ctx, batch)
+func (handle funcSink) Write(ctx context.Context, batch *event.Batch) (acknowledged uint64, err error) {
+	events, err := batch.Events()
 	if err != nil {
 		return 0, err
 	}
-	for i, record := range messages.Records {
+	for _, e := range events {
 		if err := ctx.Err(); err != nil {
 			return acknowledged, err
 		}
-		var e event.Event
-		if err := json.Unmarshal(messages.At(i), &e); err != nil {
+		if err := handle(ctx, e); err != nil {
 			return acknowledged, err
 		}
-		if err := s.handle(ctx, e); err != nil {
-			return acknowledged, err
-		}
-		acknowledged = record.Seq
+		acknowledged = e.Seq
 	}
 	return batch.Through, nil
 }
 
-func (s *funcSink) Close() error { return s.encoder.Close() }
+func (funcSink) Close() error { return nil }
