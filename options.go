@@ -11,6 +11,7 @@ import (
 
 	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/capture"
 	"github.com/pgwake/pgwake/reconcile/verify"
 	"github.com/pgwake/pgwake/sinks"
 )
@@ -27,7 +28,7 @@ const (
 )
 
 // Auto is the mode setting that lets the stream choose.
-const Auto event.Mode = "auto"
+const Auto event.Mode = capture.Auto
 
 // Selection chooses the tables, columns and rows that a stream sends.
 type Selection = catalog.Selection

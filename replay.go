@@ -13,7 +13,11 @@ import (
 )
 
 // Replay sends the retained events from a point on to a sink, and moves no cursor.
-func (s *Stream) Replay(ctx context.Context, request ReplayRequest, target sinks.Target) (err error) {
+func (s *Stream) Replay(ctx context.Context, request ReplayRequest, target sinks.Target) error {
+	return s.whileOpen(ctx, func(ctx context.Context) error { return s.replay(ctx, request, target) })
+}
+
+func (s *Stream) replay(ctx context.Context, request ReplayRequest, target sinks.Target) (err error) {
 	head, _ := s.store.Head()
 	after := max(request.From, 1) - 1
 	if request.From == 0 && !request.Since.IsZero() {
@@ -26,15 +30,15 @@ func (s *Stream) Replay(ctx context.Context, request ReplayRequest, target sinks
 		}
 	}
 	if after < head.Trimmed {
-		return fmt.Errorf("events up to seq %d are no longer kept; replay from %d or later, use backfill for the current rows, or raise --retain and --max-log", head.Trimmed, head.Trimmed+1)
+		return fmt.Errorf("events up to seq %d are no longer kept; replay from %d or later, use Stream.Backfill for the current rows, or raise Options.Retain and Options.MaxLog", head.Trimmed, head.Trimmed+1)
 	}
 	if target.Replica != nil {
-		return errors.New("a Postgres sink gets each event once, so none can be sent again; use verify --repair or backfill")
+		return errors.New("a Postgres sink gets each event once, so none can be sent again; use VerifyRequest.Repair or Stream.Backfill")
 	}
 	if err := s.checkPatterns(target); err != nil {
 		return err
 	}
-	sink, err := target.Open(ctx, s.env())
+	sink, err := target.Open(ctx, s.capture.Env())
 	if err != nil {
 		return err
 	}
@@ -50,7 +54,7 @@ func (s *Stream) Replay(ctx context.Context, request ReplayRequest, target sinks
 		if err != nil {
 			return err
 		}
-		batch.Stream = s.env().Stream
+		batch.Stream = s.capture.Board().State().ID
 		if _, err := sink.Write(ctx, batch); err != nil {
 			return err
 		}
@@ -76,7 +80,7 @@ func (s *Stream) checkPatterns(target sinks.Target) error {
 			return err
 		}
 		if !slices.ContainsFunc(shapes, func(shape *event.Shape) bool { return pattern.Match(shape.Schema, shape.Name) }) {
-			return fmt.Errorf("sink %s: %s matches no table that this stream has captured; `pgwake status` lists them", target.ID, text)
+			return fmt.Errorf("sink %s: %s matches no table that this stream has captured; `Stream.Status` lists them", target.ID, text)
 		}
 	}
 	return nil
@@ -100,12 +104,16 @@ func (s *Stream) checkCursor(ctx context.Context, sink sinks.Resumer, after uint
 
 // Tail calls each with the events that are logged from now on, until ctx ends.
 func (s *Stream) Tail(ctx context.Context, each func(*event.Batch) error) error {
+	return s.whileOpen(ctx, func(ctx context.Context) error { return s.tail(ctx, each) })
+}
+
+func (s *Stream) tail(ctx context.Context, each func(*event.Batch) error) error {
 	head, _ := s.store.Head()
 	for reader := s.store.Reader(head.Seq); ; {
 		_, grown := s.store.Head()
 		batch, err := reader.Next(store.Everyone, func(*event.Record, store.Audience) bool { return true })
 		if err == nil && batch != nil {
-			batch.Stream = s.env().Stream
+			batch.Stream = s.capture.Board().State().ID
 			err = each(batch)
 		}
 		if err = errors.Join(err, ctx.Err()); err != nil {

@@ -1,25 +1,19 @@
 package pgwake
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/gofrs/flock"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/changelog"
 	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/capture"
 	"github.com/pgwake/pgwake/internal/delivery"
-	"github.com/pgwake/pgwake/internal/pg"
-	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/status"
 	"github.com/pgwake/pgwake/store"
 )
@@ -27,132 +21,139 @@ import (
 // DefaultName is the name of a stream that was given none.
 const DefaultName = "default"
 
-// Stream is an open state folder. Its exported methods are safe for concurrent use.
+// Stream is an open state folder. Its methods are safe for concurrent use. A sync
+// or run waits for one that is under way; other methods work alongside it.
 type Stream struct {
 	options Options
-	owner   pg.Owner
 	lock    *flock.Flock
 	store   *store.Store
-	hub     *delivery.Dispatcher
+	sinks   *delivery.Dispatcher
+	capture *capture.Supervisor
 
-	// turn is held by whoever runs sessions. Others hand it their requests.
-	turn     chan struct{}
-	requests chan *request
-	pending  []*request
-	// asked is the --mode that has yet to be pinned.
-	asked event.Mode
-	// reached says that this process has had a session get under way.
-	reached bool
-	// sealed says that the folder, when it was taken up, was the one that the stream last left.
-	sealed bool
-	// unbounded names a slot that nothing on the server limits.
-	unbounded string
-	book
-	// reading is the source as it was last identified, for the sinks.
-	reading atomic.Pointer[catalog.Origin]
-	kept    atomic.Pointer[keptRules]
+	// calls are those in progress, which end when closing does.
+	calls   sync.WaitGroup
+	closing context.Context
+	cancel  context.CancelFunc
+	close   func() error
 
-	mu          sync.Mutex
-	view        status.Stream
-	liveIDs     []uint32
-	publishedAt time.Time
-	logged      [event.Schema + 1]uint64
-}
-
-// InUseError says that another process has the state folder.
-type InUseError struct{ Dir, Holder string }
-
-func (e *InUseError) Error() string {
-	return fmt.Sprintf("the stream in %s is in use by %s; stop that first, or use another --state and --name", e.Dir, e.Holder)
-}
-
-// fatal marks an error that a running stream does not retry.
-type fatal struct{ error }
-
-func (f fatal) Unwrap() error { return f.error }
-
-// Exists reports whether dir is a state folder.
-func Exists(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, "db"))
-	return err == nil
+	mu sync.Mutex
+	// final is the status at Close, and nil until then.
+	final *status.Stream
 }
 
 // Open opens or creates the state folder. It does not touch the source.
 func Open(options Options) (_ *Stream, err error) {
-	if options, err = options.normalized(); err != nil {
+	s := &Stream{}
+	if s.options, err = options.normalized(); err != nil {
 		return nil, err
 	}
-	s := &Stream{options: options, owner: pg.NewOwner(), asked: options.Mode,
-		turn: make(chan struct{}, 1), requests: make(chan *request)}
-	if s.lock, err = lockFolder(options.StateDir); err != nil {
+	o := &s.options
+	if s.lock, err = lockFolder(o.StateDir); err != nil {
 		return nil, err
 	}
-	if s.store, err = store.Open(vfs.Default, options.StateDir, options.Log); err != nil {
+	if s.store, err = store.Open(vfs.Default, o.StateDir, o.Log); err != nil {
 		return nil, errors.Join(err, s.lock.Close())
 	}
-	s.hub, err = delivery.New(s.store, delivery.Config{Dir: options.StateDir, NoSnapshot: options.NoSnapshot, Log: options.Log})
+	s.sinks, err = delivery.New(s.store, delivery.Config{Dir: o.StateDir, NoSnapshot: o.NoSnapshot, Log: o.Log})
 	if err == nil {
-		err = s.load()
+		s.capture, err = capture.Start(s.store, s.sinks, o.captureConfig())
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.Close())
+		return nil, errors.Join(err, s.store.Close(), s.lock.Close())
 	}
-	s.reading.Store(new(s.origin()))
-	s.publish(true)
+	s.closing, s.cancel = context.WithCancel(context.Background())
+	s.close = sync.OnceValue(s.shutDown)
 	return s, nil
 }
 
-func lockFolder(dir string) (*flock.Flock, error) {
-	// A folder that was made empty for it, as a volume is, is closed to others too.
-	if entries, _ := os.ReadDir(dir); len(entries) == 0 {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, fmt.Errorf("cannot create the state folder: %w; choose a writable --state", err)
-		}
-		_ = os.Chmod(dir, 0o700) // it may be another user's, and its subfolders are closed anyway
-	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	locked, err := lock.TryLock()
-	if err != nil {
-		return nil, &store.Error{Dir: dir, Err: err}
-	}
-	if !locked {
-		holder, _ := os.ReadFile(lock.Path())
-		return nil, &InUseError{dir, strings.TrimSpace(string(holder))}
-	}
-	host, _ := os.Hostname()
-	holder := fmt.Sprintf("pgwake with pid %d on %s, since %s\n", os.Getpid(), host, time.Now().UTC().Format(time.RFC3339))
-	if err := os.WriteFile(lock.Path(), []byte(holder), 0o600); err != nil {
-		return nil, errors.Join(&store.Error{Dir: dir, Err: err}, lock.Close())
-	}
-	return lock, nil
+func (o *Options) captureConfig() capture.Config {
+	defaults := changelog.State{Name: DefaultName, Retain: DefaultRetain, Limits: status.Limits{WAL: DefaultMaxWAL, Queue: DefaultMaxQueue, Log: DefaultMaxLog}}
+	return capture.Config{Source: o.Source, StateDir: o.StateDir, Name: o.Name, Sinks: o.Sinks, RetryFor: o.RetryFor,
+		Selection: o.Selection, MaskKey: o.MaskKey, NoSnapshot: o.NoSnapshot,
+		Mode: o.Mode, Plugin: o.Plugin, TemporarySlot: o.TemporarySlot, Interval: o.Interval, Reconnect: o.ReconnectEvery,
+		Reconcile: o.Reconcile, FailOnGap: o.FailOnGap, Limits: status.Limits{WAL: o.MaxWAL, Queue: o.MaxQueue, Log: o.MaxLog}, Retain: o.Retain,
+		AcceptNewSource: o.AcceptNewSource, AcceptWider: o.AcceptWider, Reset: o.Reset, Defaults: defaults, Log: o.Log}
 }
 
-// Close closes the state folder, once no session is running.
-func (s *Stream) Close() (err error) {
-	s.turn <- struct{}{}
-	if s.journal != nil {
-		err = s.journal.Close()
-	}
+// Close stops the stream's other calls, which return [ErrClosed], and releases the
+// state folder. What was captured is kept. A sink must not call it.
+func (s *Stream) Close() error { return s.close() }
+
+func (s *Stream) shutDown() error {
+	s.mu.Lock()
+	s.cancel()
+	s.mu.Unlock()
+	s.calls.Wait()
+	err := s.capture.Close()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.final = new(s.capture.Board().Status())
 	return errors.Join(err, s.store.Close(), s.lock.Close())
 }
 
-// Source opens a new connection to the source.
-func (s *Stream) Source(ctx context.Context) (*pgx.Conn, error) {
-	return s.owner.Connect(ctx, s.options.Source, s.env().Name)
+// whileOpen runs work, which Close cancels and waits for.
+func (s *Stream) whileOpen(ctx context.Context, work func(context.Context) error) error {
+	s.mu.Lock()
+	if s.closing.Err() != nil {
+		s.mu.Unlock()
+		return ErrClosed
+	}
+	s.calls.Add(1)
+	s.mu.Unlock()
+	defer s.calls.Done()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.closing, cancel)()
+	err := work(ctx)
+	if err != nil && s.closing.Err() != nil {
+		return ErrClosed
+	}
+	return err
 }
 
-// env describes the stream to a sink, as of the last commit.
-func (s *Stream) env() sinks.Env {
+// Status returns the stream's state as of a recent commit. It does not touch the source.
+func (s *Stream) Status() status.Stream {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	env := sinks.Env{Stream: s.view.ID, Name: s.view.Name, Database: s.view.Database, Source: s.Source, Log: s.options.Log}
-	env.Rules = streamRules{s}
-	env.Origin = func() catalog.Origin { return *s.reading.Load() }
-	for _, target := range s.options.Sinks {
-		env.Sinks = append(env.Sinks, target.ID)
+	if s.final != nil {
+		return *s.final
 	}
-	return env
+	return s.capture.Board().Status()
+}
+
+// Source opens a new connection to the source, which the caller closes.
+func (s *Stream) Source(ctx context.Context) (*pgx.Conn, error) {
+	return s.capture.Board().Connect(ctx)
+}
+
+// Migrate moves the stream to a mode and pins it there, or with [Auto] unpins it.
+// No change is lost or doubled.
+func (s *Stream) Migrate(ctx context.Context, to event.Mode) error {
+	if err := (Options{Mode: cmp.Or(to, `""`)}).Check(); err != nil {
+		return err
+	}
+	return s.do(ctx, capture.Migrate{To: to})
+}
+
+// BackfillRequest says which rows to send again.
+type BackfillRequest struct {
+	// Table is a name or a pattern, as in Selection.Tables.
+	Table string
+	// Where is an SQL condition on the rows, or empty for all.
+	Where string
+}
+
+// Backfill sends current rows again, as snapshot events, to every sink.
+func (s *Stream) Backfill(ctx context.Context, request BackfillRequest) error {
+	return s.do(ctx, &capture.Backfill{Pattern: request.Table, Where: request.Where})
+}
+
+func (s *Stream) do(ctx context.Context, command capture.Command) error {
+	return s.whileOpen(ctx, func(ctx context.Context) error { return s.capture.Do(ctx, command) })
 }
 
 // Forget drops a sink that is not in use, so that the log is no longer kept for it.
-func (s *Stream) Forget(sinkID string) error { return s.hub.Forget(sinkID) }
+func (s *Stream) Forget(sinkID string) error {
+	return s.whileOpen(context.Background(), func(context.Context) error { return s.sinks.Forget(sinkID) })
+}

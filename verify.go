@@ -1,138 +1,202 @@
 package pgwake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
+	"github.com/jackc/pgx/v5"
+	"go.uber.org/zap"
+
+	"github.com/pgwake/pgwake/internal/capture"
+	"github.com/pgwake/pgwake/internal/delivery"
 	"github.com/pgwake/pgwake/internal/pg"
-	track "github.com/pgwake/pgwake/internal/tables"
-	"github.com/pgwake/pgwake/reconcile"
 	"github.com/pgwake/pgwake/reconcile/verify"
 	"github.com/pgwake/pgwake/sinks"
 )
 
+// VerifyRequest says which Postgres sink to compare with the source.
+type VerifyRequest struct {
+	// SinkID may be empty if there is only one.
+	SinkID string
+	// Repair mends what differs. The report is still of what was found.
+	Repair bool
+}
+
 // Verify brings a Postgres sink up to date, and compares it with the source.
-// With repair it mends what differs, and reports what it found.
-func (s *Stream) Verify(ctx context.Context, sinkID string, repair bool) (*verify.Report, error) {
-	target, err := s.replicaTarget(sinkID)
+func (s *Stream) Verify(ctx context.Context, request VerifyRequest) (report *VerifyReport, err error) {
+	target, err := pickReplica(s.options.Sinks, request.SinkID)
 	if err != nil {
 		return nil, err
 	}
-	if s.Status().ID == "" {
-		return nil, s.noStream()
+	if s.capture.Board().State().ID == "" {
+		return nil, capture.NoStream(s.options.StateDir)
 	}
 	// A copy made for the occasion would prove nothing, and hide what was wrong.
-	if err := s.hub.Recognize(target); err != nil {
-		return nil, fmt.Errorf("%w; give --sink as sync has it, with its NAME= and #options", err)
+	if err := s.sinks.Recognize(target); err != nil {
+		return nil, fmt.Errorf("%w; give Options.Sinks as sync has it, with its NAME= and #options", err)
 	}
-	report, err := s.compare(ctx, target)
-	if err != nil || !repair || !report.Differs() {
-		return report, err
-	}
-	err = s.deliver(ctx, target, func(c *session) error {
-		for _, found := range report.Tables {
-			i := slices.IndexFunc(c.tables.Live, func(t *track.Table) bool { return t.ID == found.Table.Table })
-			if i >= 0 && found.Differs() {
-				if err := c.mend(c.tables.Live[i], target.ID, found); err != nil {
-					return err
-				}
-			}
+	v := verifier{capture: s.capture, sinks: s.sinks, target: target, patience: s.options.RetryFor}
+	err = s.whileOpen(ctx, func(ctx context.Context) (err error) {
+		report, err = v.compare(ctx)
+		if err != nil || !request.Repair || !report.Differs() {
+			return err
 		}
-		return nil
+		return v.deliver(ctx, &capture.Repair{Sink: target.ID, Report: report})
 	})
 	return report, err
 }
 
-func (s *Stream) replicaTarget(id string) (sinks.Target, error) {
-	replicas := slices.DeleteFunc(slices.Clone(s.options.Sinks), func(t sinks.Target) bool { return t.Replica == nil || id != "" && t.ID != id })
+func pickReplica(targets []sinks.Target, id string) (sinks.Target, error) {
+	replicas := slices.DeleteFunc(slices.Clone(targets), func(t sinks.Target) bool { return t.Replica == nil || id != "" && t.ID != id })
 	switch len(replicas) {
 	case 1:
 		return replicas[0], nil
 	case 0:
-		return sinks.Target{}, errors.New("there is no such Postgres sink to compare with; give --sink postgres://…, or the name of one that the running stream has")
+		return sinks.Target{}, errors.New("there is no such Postgres sink to compare with; give Options.Sinks postgres://…, or the name of one that the running stream has")
 	}
-	return sinks.Target{}, fmt.Errorf("there are %d Postgres sinks; pick one, as in --sink %s", len(replicas), replicas[0].ID)
+	return sinks.Target{}, fmt.Errorf("there are %d Postgres sinks; pick one, as in VerifyRequest.SinkID %s", len(replicas), replicas[0].ID)
 }
 
-// deliver runs start in a session, and returns once the sink holds that work
-// and everything committed before.
-func (s *Stream) deliver(ctx context.Context, target sinks.Target, start func(*session) error) error {
+// verifier compares one of a stream's sinks with the source, beside capture.
+type verifier struct {
+	capture  *capture.Supervisor
+	sinks    *delivery.Dispatcher
+	target   sinks.Target
+	patience time.Duration
+}
+
+func (v verifier) drain(ctx context.Context) error {
+	return v.sinks.Drain(ctx, v.target.ID, v.patience)
+}
+
+// deliver carries out a command, and returns once the sink has its work and all that was committed before.
+func (v verifier) deliver(ctx context.Context, command capture.Command) error {
 	// A sink that is not open yet may turn out to need seeding.
-	if err := s.hub.Drain(ctx, target.ID, s.options.RetryFor); err != nil {
+	if err := v.drain(ctx); err != nil {
 		return err
 	}
-	err := s.do(ctx, &request{start: start, done: func(c *session) (bool, error) {
-		var failures []error
-		for _, t := range c.tables.Live {
-			failures = append(failures, t.Err)
-		}
-		return c.nextJob() == nil, errors.Join(failures...)
-	}})
-	if err != nil {
+	if err := v.capture.Do(ctx, command); err != nil {
 		return err
 	}
-	return s.hub.Drain(ctx, target.ID, s.options.RetryFor)
+	return v.drain(ctx)
 }
 
-func (s *Stream) compare(ctx context.Context, target sinks.Target) (*verify.Report, error) {
-	var tables []verify.Table
-	err := s.deliver(ctx, target, func(c *session) error {
-		tables = nil
-		for _, t := range c.tables.Live {
-			if target.Wants == nil || target.Wants(t.Shape()) {
-				from := t.View.Source.Relation(columnNames(t.Shape()))
-				tables = append(tables, verify.Table{Shape: t.Shape(), SourceFrom: from, Excluded: t.Source.Beyond(t.Shape())})
-			}
-		}
-		return nil
-	})
-	if err != nil {
+func (v verifier) compare(ctx context.Context) (*verify.Report, error) {
+	var listing capture.CatchUp
+	if err := v.deliver(ctx, &listing); err != nil {
 		return nil, err
 	}
-	replica, err := target.Replica(ctx, s.env())
+	tables := slices.DeleteFunc(listing.Tables, func(t verify.Table) bool { return v.target.Wants != nil && !v.target.Wants(t.Shape) })
+	replica, err := v.target.Replica(ctx, v.capture.Env())
 	if err != nil {
 		return nil, err
 	}
 	defer replica.Close()
-	for i := range tables {
-		if tables[i].ReplicaFrom, err = replica.Relation(ctx, tables[i].Shape); err != nil {
-			return nil, err
-		}
-	}
-	source, err := s.Source(ctx)
+	source, err := v.capture.Board().Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer pg.Close(source)
-	catchUp := func(ctx context.Context) error { return s.deliver(ctx, target, func(*session) error { return nil }) }
-	report, err := verify.Tables(ctx, verify.Sides{Source: source, Replica: replica.Conn(), CatchUp: catchUp}, tables)
+	catchUp := func(ctx context.Context) error { return v.deliver(ctx, &capture.CatchUp{}) }
+	report, err := compareTables(ctx, source, replica, tables, catchUp)
 	if err != nil {
 		return nil, err
 	}
 	for i, found := range report.Tables {
-		if found.Uncompared() {
-			if err := s.compareFrozen(ctx, target.ID, replica.Conn(), tables[i], found); err != nil {
-				return nil, fmt.Errorf("no row of %s could be compared: %w", found.Table, err)
-			}
+		if !found.Uncompared() {
+			continue
+		}
+		if err := v.compareFrozen(ctx, replica.Conn(), tables[i], found); err != nil {
+			return nil, fmt.Errorf("no row of %s could be compared: %w", found.Table, err)
 		}
 	}
 	report.Equal = !report.Differs()
 	return report, nil
 }
 
-// mend first compares the table with the index in full, in case the stream
-// itself missed the change, and then sends the sink the rows that it has wrong.
-func (c *session) mend(t *track.Table, sinkID string, found *verify.TableReport) error {
-	audience, err := c.hub.Audience(sinkID)
-	if err != nil {
+func compareTables(ctx context.Context, source *pgx.Conn, replica sinks.Replica, tables []verify.Table, catchUp func(context.Context) error) (_ *verify.Report, err error) {
+	for i := range tables {
+		if tables[i].ReplicaFrom, err = replica.Relation(ctx, tables[i].Shape); err != nil {
+			return nil, err
+		}
+	}
+	return verify.Tables(ctx, verify.Sides{Source: source, Replica: replica.Conn(), CatchUp: catchUp}, tables)
+}
+
+// compareFrozen settles the report of a table whose rows are all written faster than
+// the replica catches up, so that none ever stands still. The log is held at one
+// snapshot until the replica has got there.
+func (v verifier) compareFrozen(ctx context.Context, replica *pgx.Conn, table verify.Table, report *verify.TableReport) error {
+	frozen, thawed := make(chan verify.RowHashes), make(chan struct{})
+	thaw := sync.OnceFunc(func() { close(thawed) })
+	defer thaw()
+	answer := make(chan error, 1)
+	go func() { answer <- v.capture.Do(ctx, &capture.Freeze{Table: table, Frozen: frozen, Thawed: thawed}) }()
+	var atSource, atReplica verify.RowHashes
+	select {
+	case err := <-answer:
+		return err
+	case atSource = <-frozen:
+	}
+	err := v.drain(ctx)
+	if err == nil {
+		err = pg.Within(ctx, replica, pg.Read, func() (err error) {
+			atReplica, err = verify.HashRows(ctx, replica, table.Shape, table.ReplicaFrom)
+			return err
+		})
+	}
+	thaw()
+	if err := errors.Join(err, <-answer); err != nil {
 		return err
 	}
-	return c.whenLevel(t, 0, func(p *reconcile.Poll) error {
-		if found.Overflow || t.Shape().ID != found.Table.ID {
-			return c.hub.Reseed(sinkID, t.ID)
-		}
-		return c.logFor(audience, func() error { return p.DumpKeys(c.ctx, found.Keys) })
-	})
+	report.Settle(atSource, atReplica)
+	return nil
+}
+
+// VerifyStateless compares the source with a replica whose stream has no state
+// folder here, as after a cron job without a disk.
+//
+// It only reads. Opening a new stream would be simpler, but that adopts the
+// replica, and so mends the very differences that were to be reported. Nothing
+// brings the replica up to date, so changes since its last sync count too.
+func VerifyStateless(ctx context.Context, options Options, target sinks.Target) (*VerifyReport, error) {
+	if _, err := pickReplica([]sinks.Target{target}, ""); err != nil {
+		return nil, err
+	}
+	name := cmp.Or(options.Name, DefaultName)
+	connect := func(ctx context.Context) (*pgx.Conn, error) { return pg.Connect(ctx, options.Source, name) }
+	replica, err := target.Replica(ctx, sinks.Env{Name: name, Source: connect, Log: cmp.Or(options.Log, zap.NewNop())})
+	if err != nil {
+		return nil, err
+	}
+	defer replica.Close()
+	holdings, err := replica.Holdings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if holdings == nil {
+		return nil, fmt.Errorf("%s holds nothing of stream %q; check Options.Name, or run `Stream.Sync` first", target.ID, name)
+	}
+	source, err := connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer pg.Close(source)
+	tables, err := capture.HeldTables(ctx, source, options.Selection, target, holdings)
+	if err != nil {
+		return nil, err
+	}
+	report, err := compareTables(ctx, source, replica, tables, func(context.Context) error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	if at := slices.IndexFunc(report.Tables, (*verify.TableReport).Uncompared); at >= 0 {
+		return nil, fmt.Errorf("no row of %s held still long enough to be compared; run verify with the stream's Options.StateDir", report.Tables[at].Table)
+	}
+	return report, nil
 }

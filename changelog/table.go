@@ -12,17 +12,6 @@ import (
 // value. Postgres's own is 2 kB, but some types are far larger than their text.
 const imageThreshold = 384
 
-// Journal is where a stream's tables write.
-type Journal struct {
-	*store.Writer
-	Mode event.Mode
-	// Logged counts the records by Op.
-	Logged [event.Schema + 1]uint64
-	// Pause commits, if enough has gathered. Callers that write many rows call
-	// it between them, as Table.Checkpoint.
-	Pause func() error
-}
-
 // Table writes one table's events and index entries, under one shape.
 type Table struct {
 	Shape *event.Shape
@@ -31,10 +20,10 @@ type Table struct {
 	OldHashes bool
 
 	// images has the rows past imageThreshold.
-	images  *store.Index
-	journal *Journal
-	kinds   []KeyKind
-	hasher  rowHasher
+	images *store.Index
+	writer *Writer
+	kinds  []KeyKind
+	hasher rowHasher
 
 	values, imageValues [][]byte
 	text, entry         []byte
@@ -42,24 +31,40 @@ type Table struct {
 }
 
 // Table returns the writer for a shape.
-func (j *Journal) Table(shape *event.Shape) (*Table, error) {
-	index, err := j.Index(store.Entries, shape.Table)
+func (w *Writer) Table(shape *event.Shape) (*Table, error) { return w.table(shape, shape.Table) }
+
+// ScratchTable is Table with a numbered index that is apart from the table's own.
+// It tells what one sink has been sent so far.
+func (w *Writer) ScratchTable(shape *event.Shape, number uint32) (*Table, error) {
+	return w.table(shape, store.Scratch|number)
+}
+
+// ClearScratch empties such an index.
+func (w *Writer) ClearScratch(number uint32) error {
+	t, err := w.ScratchTable(&event.Shape{}, number)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	images, err := j.Index(store.Images, shape.Table)
-	t := &Table{Shape: shape, Index: index, images: images, journal: j, hasher: newRowHasher(shape), values: make([][]byte, len(shape.Columns)), text: []byte{}}
+	return t.ForgetAll()
+}
+
+func (w *Writer) table(shape *event.Shape, index uint32) (t *Table, err error) {
+	t = &Table{Shape: shape, writer: w, hasher: newRowHasher(shape), values: make([][]byte, len(shape.Columns)), text: []byte{}}
 	for _, position := range shape.Key {
 		t.kinds = append(t.kinds, KindOf(&shape.Columns[position]))
 	}
+	if t.Index, err = w.pending.Index(store.Entries, index); err != nil {
+		return nil, err
+	}
+	t.images, err = w.pending.Index(store.Images, index)
 	return t, err
 }
 
 // Keyless reports whether the table has no key.
 func (t *Table) Keyless() bool { return len(t.kinds) == 0 }
 
-// Checkpoint commits, if enough has gathered.
-func (t *Table) Checkpoint() error { return t.journal.Pause() }
+// CommitIfFull is the Writer's.
+func (t *Table) CommitIfFull() error { return t.writer.CommitIfFull() }
 
 // Version is one state of a row.
 type Version struct {
@@ -73,7 +78,8 @@ func (v *Version) Clone() *Version { return &Version{slices.Clone(v.Key), slices
 
 // Fill sets v, whose memory it reuses, from values in the shape's order.
 func (t *Table) Fill(v *Version, values [][]byte) {
-	v.Row, v.Key = v.Row[:0], v.Key[:0]
+	v.Row = v.Row[:0]
+	v.Key = v.Key[:0]
 	for _, value := range values {
 		v.Row = v.Row.Append(value)
 	}
@@ -101,8 +107,8 @@ type Entry []byte
 // Hash is the hash of the row.
 func (e Entry) Hash() uint64 { return binary.BigEndian.Uint64(e) }
 
-// Twins is how many such rows a table without a key has.
-func (e Entry) Twins() uint64 {
+// Copies is how many identical rows a table without a key has.
+func (e Entry) Copies() uint64 {
 	if e == nil {
 		return 0
 	}
@@ -136,7 +142,7 @@ func (t *Table) Image(key []byte, e Entry) (row event.Row, ok bool, err error) {
 	if uint32(id) == t.Shape.ID {
 		return row, true, nil
 	}
-	former, err := t.journal.Shape(uint32(id))
+	former, err := t.writer.pending.Shape(uint32(id))
 	if err != nil {
 		return nil, false, err
 	}
@@ -164,7 +170,7 @@ func (t *Table) keeps(row event.Row) bool { return t.Shape.Before || len(row) > 
 func (t *Table) Record(v *Version, was Entry) {
 	hash := v.Hash
 	if t.Keyless() {
-		hash = was.Twins() + 1
+		hash = was.Copies() + 1
 	}
 	if was == nil || t.Keyless() {
 		t.Index.Rows++
@@ -184,13 +190,12 @@ func (t *Table) Record(v *Version, was Entry) {
 
 // Log appends a record of this table to the log, and leaves the index alone.
 func (t *Table) Log(r *event.Record) {
-	r.Shape, r.Mode = t.Shape, t.journal.Mode
-	t.journal.Logged[r.Op]++
-	t.journal.Log(r)
+	r.Shape = t.Shape
+	t.writer.Append(r)
 }
 
-// Add logs a snapshot or an insert. was is nil, unless the row has twins or
-// is a snapshot of a live key.
+// Add logs a snapshot or an insert. was is nil, unless the table has an identical
+// row, or this is a snapshot of a live key.
 func (t *Table) Add(op event.Op, v *Version, was Entry, origin event.Origin) {
 	t.Log(&event.Record{Op: op, After: v.Row, Origin: origin})
 	t.Record(v, was)
@@ -208,7 +213,7 @@ func (t *Table) Update(v *Version, was Entry, old *Version, origin event.Origin)
 	return nil
 }
 
-// Delete logs the end of a live key, or of one twin.
+// Delete logs the end of a live key, or of one among identical rows.
 func (t *Table) Delete(key []byte, was Entry, old *Version, origin event.Origin) error {
 	r := event.Record{Op: event.Delete, Origin: origin}
 	if err := t.previous(&r, key, was, old); err != nil {
@@ -222,11 +227,11 @@ func (t *Table) Delete(key []byte, was Entry, old *Version, origin event.Origin)
 	return nil
 }
 
-// Forget removes a live key, or one twin, from the index, and logs nothing.
+// Forget is Delete for the index alone.
 func (t *Table) Forget(key []byte, was Entry) {
 	t.entry = t.entry[:0]
-	if t.Keyless() && was.Twins() > 1 {
-		t.entry = append(binary.BigEndian.AppendUint64(t.entry, was.Twins()-1), was[8:]...)
+	if t.Keyless() && was.Copies() > 1 {
+		t.entry = append(binary.BigEndian.AppendUint64(t.entry, was.Copies()-1), was[8:]...)
 	} else if was.apart() {
 		t.images.Put(key, nil)
 	}
@@ -243,7 +248,8 @@ func (t *Table) previous(r *event.Record, key []byte, was Entry, old *Version) (
 	switch {
 	case !t.Shape.Before:
 	case old != nil:
-		r.Before, r.HasBefore = old.Row, true
+		r.Before = old.Row
+		r.HasBefore = true
 	default:
 		r.Before, r.HasBefore, err = t.Image(key, was)
 	}

@@ -38,7 +38,7 @@ func (t *Table) Rekey(key []byte) error {
 	if err != nil {
 		return err
 	}
-	twins := entry.Twins()
+	copies := entry.Copies()
 	image, _, err := t.Image(key, entry)
 	if err != nil {
 		return err
@@ -48,7 +48,7 @@ func (t *Table) Rekey(key []byte) error {
 	if bytes.Equal(v.Key, key) {
 		return nil
 	}
-	for range twins {
+	for range copies {
 		if entry, err = t.Lookup(key); err != nil {
 			return err
 		}

@@ -10,5 +10,5 @@
 // from both.
 //
 // A feed need not carry every table, or any. What it does not carry is polled,
-// and xmin mode is simply the feed that carries nothing.
+// by the rule of xmin mode, which has no feed at all.
 package modes

@@ -12,6 +12,7 @@ import (
 
 // Feed is one mode's objects on the source, and the reading of them.
 type Feed interface {
+	Traits() Traits
 	// Create makes the feed afresh, carrying nothing from before, and returns
 	// where it starts. The caller fills in the position's snapshot.
 	Create(ctx context.Context) (Position, error)
@@ -33,6 +34,27 @@ type Feed interface {
 	// Drop removes the feed's objects from the source, and lists them.
 	Drop(ctx context.Context) ([]string, error)
 	Close()
+}
+
+// Traits are what the stream must know of a feed's ways.
+type Traits struct {
+	// LSNSQL gives a Cut's LSN, for a feed that needs one.
+	LSNSQL string
+	// ByName says that it knows tables and columns only by their names.
+	ByName bool
+	// ByStatement says that it misses writes through a parent that it does not know of.
+	ByStatement bool
+	// LostCoverage is what must have happened if a table's Coverage changes.
+	LostCoverage string
+	// Obstacle, if set, says why the feed must not carry a table, or returns "".
+	Obstacle func(Table) (why, fix string)
+}
+
+// Guarded is a Feed whose objects can harm the source while nobody reads them.
+type Guarded interface {
+	// Guard runs beside the other methods. It returns a gap once the feed must be
+	// given up, or nil when ctx ends.
+	Guard(ctx context.Context) *Gap
 }
 
 // Position is how far a feed has been read.
@@ -59,8 +81,9 @@ type Cut struct {
 	Exact bool `json:"exact,omitempty"`
 }
 
-// ErrBehind asks for an exact Read in place of one that was not.
-var ErrBehind = errors.New("the feed has a backlog")
+// ErrBehind ends a Read that is not exact, and asks for one that is. The feed
+// has a backlog, or the Receiver must see the catalog before the next change.
+var ErrBehind = errors.New("the feed needs an exact read")
 
 // Table is a table that a feed should carry.
 type Table struct {
@@ -70,6 +93,8 @@ type Table struct {
 	HiddenNames []string
 	// Allowlisted says that neither must those of columns that are added later.
 	Allowlisted bool
+	// NeedsHidden says that the row filter, or a virtual column, depends on a hidden column.
+	NeedsHidden bool
 }
 
 // Coverage shows that a feed carries a leaf.
@@ -128,6 +153,10 @@ type Gap struct {
 	Cause string
 	// Overtaken says that another copy of the state may have read further, and given out more seqs.
 	Overtaken bool
+	// ByCopy says that nothing else can have read further. Anyone can advance a slot.
+	ByCopy bool
+	// Harmful says that the feed's objects must go, even if the stream stops at the gap.
+	Harmful bool
 }
 
 func (g *Gap) Error() string { return g.Cause }

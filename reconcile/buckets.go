@@ -16,7 +16,7 @@ import (
 // buckets is a way to sort keys that the server and the index both know.
 type buckets interface {
 	count() int
-	// sql is the bucket of a row, and of that of an index key.
+	// sql gives the bucket of a row on the server, and of gives that of an index key.
 	sql() string
 	of(key []byte) int
 	// query selects the keys in some buckets, which are in order.
@@ -28,8 +28,8 @@ type buckets interface {
 const maxBuckets = 1 << 18
 
 // chooseBuckets returns the ways to try, the cheapest first.
-func (p *Poll) chooseBuckets(fresh *spool, rows, gone int64) ([]buckets, error) {
-	// As many bytes then go on counts as on the keys of the suspect buckets.
+func (p *Poll) chooseBuckets(newKeys *spool, rows, gone int64) ([]buckets, error) {
+	// With this many buckets, their counts take as many bytes as the keys in the suspect ones.
 	want := int(min(maxBuckets, math.Sqrt(float64(rows)*float64(gone))+1))
 	shape, columns := p.Table.Shape, p.keyColumns()
 	if slices.ContainsFunc(shape.Key, func(i int) bool { return shape.Columns[i].Mask != "" }) {
@@ -38,16 +38,17 @@ func (p *Poll) chooseBuckets(fresh *spool, rows, gone int64) ([]buckets, error) 
 	hashed := hashBuckets{mask: 1<<bits.Len(uint(want-1)) - 1}
 	kind := soleKind(shape)
 	if kind == changelog.UUIDKey {
-		hashed.hash, hashed.input = "uuid_hash("+columns[0]+")", func(_, key []byte) []byte { return key }
+		hashed.hash = "uuid_hash(" + columns[0] + ")"
+		hashed.input = func(_, key []byte) []byte { return key }
 	} else {
 		// Under the key's own collation, hashtext could hash something other than the text.
 		hashed.hash = "hashtext(concat_ws(',', " + strings.Join(columns, ", ") + `) collate "C")`
 		hashed.input = p.Table.AppendKeyText
 	}
-	if kind != changelog.IntegerKey || p.Source.Heaps == nil {
+	if kind != changelog.IntegerKey || !p.Source.Heap {
 		return []buckets{&hashed, oneBucket{}}, nil
 	}
-	ranges, err := p.rangeBuckets(fresh, columns[0], want)
+	ranges, err := p.rangeBuckets(newKeys, columns[0], want)
 	return []buckets{ranges, &hashed, oneBucket{}}, err
 }
 
@@ -106,14 +107,15 @@ type rangeBuckets struct {
 	first, last int64
 }
 
-func (p *Poll) rangeBuckets(fresh *spool, column string, want int) (buckets, error) {
+func (p *Poll) rangeBuckets(newKeys *spool, column string, want int) (buckets, error) {
 	lowKey, highKey, err := p.Table.Index.Bounds()
 	if err != nil {
 		return nil, err
 	}
 	low, high := changelog.Integer(lowKey), changelog.Integer(highKey)
-	err = fresh.each(func(v *changelog.Version) error {
-		low, high = min(low, changelog.Integer(v.Key)), max(high, changelog.Integer(v.Key))
+	err = newKeys.each(func(v *changelog.Version) error {
+		low = min(low, changelog.Integer(v.Key))
+		high = max(high, changelog.Integer(v.Key))
 		return nil
 	})
 	shift := min(62, bits.Len64(uint64(high-low)/uint64(want)))

@@ -17,31 +17,26 @@ import (
 // keysPerPass bounds how many of the table's keys are held at once, 8 bytes each.
 const keysPerPass = 4 << 20
 
-// deleteGone logs deletes for the keys that the index has and the table has
-// not. fresh are the table's keys that the index lacks.
+// findDeletes adds to found the keys that the index has and the table has not. The
+// table has so many rows, newKeys among them, and the count says that gone are missing.
 //
-// Nothing is logged unless exactly as many are found as the count says have
-// gone, so a bucket function that disagrees with the server's costs time, but
-// never a false delete.
-func (p *Poll) deleteGone(ctx context.Context, fresh *spool, rows, gone int64) error {
-	ways, err := p.chooseBuckets(fresh, rows, gone)
+// Exactly as many must be found, so a bucket function that disagrees with the
+// server's costs time, but never a false delete.
+func (p *Poll) findDeletes(ctx context.Context, newKeys *spool, rows, gone int64, found *spool) error {
+	ways, err := p.chooseBuckets(newKeys, rows, gone)
 	if err != nil {
 		return err
 	}
 	for _, b := range ways {
-		found := spool{dir: p.SpoolDir}
-		err := p.findGone(ctx, b, fresh, &found)
-		if err == nil && found.count == gone {
-			err = found.each(p.remove)
-		}
-		if found.close(); err != nil || found.count == gone {
+		found.reset()
+		if err := p.compareBuckets(ctx, b, newKeys, found); err != nil || found.count == gone {
 			return err
 		}
 	}
 	return ErrUnknownRows
 }
 
-func (p *Poll) findGone(ctx context.Context, b buckets, fresh, found *spool) error {
+func (p *Poll) compareBuckets(ctx context.Context, b buckets, newKeys, found *spool) error {
 	known, live := make([]uint32, b.count()), make([]uint32, b.count())
 	var server errgroup.Group
 	server.Go(func() error { return p.countBuckets(ctx, b, live) })
@@ -49,8 +44,11 @@ func (p *Poll) findGone(ctx context.Context, b buckets, fresh, found *spool) err
 		known[b.of(key)]++
 		return nil
 	}
-	err := errors.Join(p.Table.Index.Scan(tally, store.Span{}), fresh.each(func(v *changelog.Version) error { return tally(v.Key, nil) }), server.Wait())
-
+	err := p.Table.Index.Scan(tally, store.Span{})
+	if err == nil {
+		err = newKeys.each(func(v *changelog.Version) error { return tally(v.Key, nil) })
+	}
+	err = errors.Join(err, server.Wait())
 	if _, ranged := b.(rangeBuckets); ranged && lopsided(known, live) {
 		return err
 	}
@@ -58,11 +56,13 @@ func (p *Poll) findGone(ctx context.Context, b buckets, fresh, found *spool) err
 	keys := 0
 	for bucket := 0; bucket < len(known) && err == nil; bucket++ {
 		if known[bucket] != live[bucket] {
-			suspects, keys = append(suspects, bucket), keys+int(live[bucket])
+			suspects = append(suspects, bucket)
+			keys += int(live[bucket])
 		}
 		if len(suspects) > 0 && (keys >= keysPerPass || bucket == len(known)-1) {
 			err = p.compareKeys(ctx, b, suspects, keys, found)
-			suspects, keys = nil, 0
+			suspects = nil
+			keys = 0
 		}
 	}
 	return err
@@ -71,13 +71,15 @@ func (p *Poll) findGone(ctx context.Context, b buckets, fresh, found *spool) err
 // lopsided reports whether the suspect buckets hold far more than their share
 // of the keys, as when one outlying key crowds all others into one range.
 func lopsided(known, live []uint32) bool {
-	var all, suspect, suspects int
+	var all, suspectKeys, suspects int
 	for bucket, keys := range live {
-		if all += int(keys); keys != known[bucket] {
-			suspect, suspects = suspect+int(keys), suspects+1
+		all += int(keys)
+		if keys != known[bucket] {
+			suspectKeys += int(keys)
+			suspects++
 		}
 	}
-	return suspect > 4*suspects*(all/len(live)+1)
+	return suspectKeys > 4*suspects*(all/len(live)+1)
 }
 
 func (p *Poll) countBuckets(ctx context.Context, b buckets, live []uint32) error {
@@ -110,13 +112,13 @@ func (p *Poll) compareKeys(ctx context.Context, b buckets, suspects []int, count
 	for _, bucket := range suspects {
 		suspect[bucket] = true
 	}
-	known := spool{dir: p.SpoolDir}
-	defer known.close()
+	known := p.newSpool()
+	defer known.reset()
 	err := p.Table.Index.Scan(func(key, _ []byte) error {
 		if !suspect[b.of(key)] {
 			return nil
 		}
-		return known.add(&changelog.Version{Key: key})
+		return known.addKey(key)
 	}, b.spans(suspects)...)
 	if err := errors.Join(err, server.Wait()); err != nil {
 		return err

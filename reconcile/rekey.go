@@ -9,8 +9,8 @@ import (
 // It can be run again after an interruption.
 func Rekey(table *changelog.Table, spoolDir string) error {
 	keys := spool{dir: spoolDir}
-	defer keys.close()
-	err := table.Index.Scan(func(key, _ []byte) error { return keys.add(&changelog.Version{Key: key}) }, store.Span{})
+	defer keys.reset()
+	err := table.Index.Scan(func(key, _ []byte) error { return keys.addKey(key) }, store.Span{})
 	if err != nil {
 		return err
 	}
@@ -18,6 +18,6 @@ func Rekey(table *changelog.Table, spoolDir string) error {
 		if err := table.Rekey(v.Key); err != nil {
 			return err
 		}
-		return table.Checkpoint()
+		return table.CommitIfFull()
 	})
 }

@@ -1,8 +1,12 @@
 package reconcile
 
 import (
-	"fmt"
+	"context"
 	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // Source says how to read a table's rows in its shape.
@@ -18,12 +22,11 @@ type Source struct {
 	// Fits reports whether a row's values, before masking, are of their columns'
 	// types. It is nil if any will do.
 	Fits func(values [][]byte) bool
-	// Heaps are the OIDs of the table's leaves, if all are stored in Postgres's own
-	// way. With another, neither the statistics nor a range of the key can be trusted.
-	Heaps []uint32
+	// Leaves are the OIDs of the relations that hold its rows. Heap says that all are stored
+	// in Postgres's own way: with another, neither statistics nor a range of the key can be trusted.
+	Leaves []uint32
+	Heap   bool
 }
-
-func (s Source) fits(values [][]byte) bool { return s.Fits == nil || s.Fits(values) }
 
 // query selects from the rows that pass the filter and the conditions that are not empty.
 func (s Source) query(list []string, conditions ...string) string {
@@ -46,10 +49,7 @@ func (s Source) Relation(quotedNames []string) string {
 	return "(" + s.query(list) + ") as source"
 }
 
-// writtenSince is true of rows that a transaction from xid on has written. It
-// wraps around with the 32-bit counter. It is true of a few frozen rows too,
-// which keep their xmin for ever; their hashes drop them.
-func writtenSince(xid uint64) string {
-	// As oid, which is unsigned, one comparison also leaves out negative ages.
-	return fmt.Sprintf("age(xmin)::oid <= (select age('%d'::xid)::oid)", max(uint32(xid), 3))
+// Try returns the server's objection to a condition on the rows, if it has one.
+func (s Source) Try(ctx context.Context, conn *pgx.Conn, where string) error {
+	return pg.Rows(ctx, conn, s.query(nil, where)+" limit 0", nil)
 }

@@ -25,6 +25,10 @@ type spool struct {
 	written int64
 }
 
+func (p *Poll) newSpool() *spool { return &spool{dir: p.SpoolDir} }
+
+func (s *spool) addKey(key []byte) error { return s.add(&changelog.Version{Key: key}) }
+
 func (s *spool) add(v *changelog.Version) error {
 	s.count++
 	s.memory = binary.LittleEndian.AppendUint64(s.memory, v.Hash)
@@ -48,7 +52,8 @@ func (s *spool) spill() (err error) {
 		}
 	}
 	n, err := s.file.Write(s.memory)
-	s.written, s.memory = s.written+int64(n), s.memory[:0]
+	s.written += int64(n)
+	s.memory = s.memory[:0]
 	return err
 }
 
@@ -69,7 +74,7 @@ func (s *spool) each(visit func(*changelog.Version) error) error {
 		if _, err := io.ReadFull(r, body); err != nil || headErr != nil {
 			return s.explain(errors.Join(headErr, err))
 		}
-		v.Key, v.Row, v.Hash = body[:keySize], body[keySize:], binary.LittleEndian.Uint64(head[:])
+		v = changelog.Version{Key: body[:keySize], Row: body[keySize:], Hash: binary.LittleEndian.Uint64(head[:])}
 		if err := visit(&v); err != nil {
 			return err
 		}
@@ -84,8 +89,10 @@ func (s *spool) explain(err error) error {
 	return &store.Error{Dir: s.dir, Err: err}
 }
 
-func (s *spool) close() {
+// reset empties the spool, and frees its file.
+func (s *spool) reset() {
 	if s.file != nil {
 		_ = s.file.Close() // its contents are not wanted
 	}
+	*s = spool{dir: s.dir}
 }

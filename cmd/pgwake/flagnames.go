@@ -47,7 +47,7 @@ var flagNames = map[string]string{
 
 	"BackfillRequest.Where": "--where",
 	"VerifyRequest.Repair":  "verify --repair",
-	"VerifyRequest.Sink":    "--sink",
+	"VerifyRequest.SinkID":  "--sink",
 	"Report.SQL":            "pgwake detect --sql --mode MODE",
 	"Report.Tables":         "--json",
 	"TableReport.Keys":      "--json",

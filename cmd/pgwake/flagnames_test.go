@@ -121,7 +121,7 @@ func declared(t *testing.T) map[string]bool {
 
 func TestFlagNamesExistOnBothSides(t *testing.T) {
 	api := declared(t)
-	for _, name := range []string{"BackfillRequest.Where", "VerifyRequest.Repair", "VerifyRequest.Sink"} {
+	for _, name := range []string{"BackfillRequest.Where", "VerifyRequest.Repair", "VerifyRequest.SinkID"} {
 		api[name] = true // not declared yet
 	}
 	_, flags := commandLine()

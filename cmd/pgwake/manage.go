@@ -99,7 +99,7 @@ stopped stream they wait in the log for the next sync, unless sinks are given.`,
 			return usagef("backfill needs --table TABLE")
 		}
 		for _, table := range *tables {
-			if err := call(ctx, a, control.Backfill, control.BackfillArgs{Table: table, Where: *where}, a.config.Sinks...); err != nil {
+			if err := call(ctx, a, control.Backfill, pgwake.BackfillRequest{Table: table, Where: *where}, a.config.Sinks...); err != nil {
 				return err
 			}
 			a.log.Info("backfilled " + table)

@@ -63,11 +63,11 @@ func rewordHint(text string) string {
 
 // compare returns what a repair mended, or else what still differs.
 func compare(ctx context.Context, options pgwake.Options, sinkID string, repair bool) (*pgwake.VerifyReport, error) {
-	report, err := control.Verify(ctx, options, control.VerifyArgs{SinkID: sinkID, Repair: repair})
+	report, err := control.Verify(ctx, options, pgwake.VerifyRequest{SinkID: sinkID, Repair: repair})
 	if err != nil || !repair || !report.Differs() {
 		return report, err
 	}
-	after, err := control.Verify(ctx, options, control.VerifyArgs{SinkID: sinkID})
+	after, err := control.Verify(ctx, options, pgwake.VerifyRequest{SinkID: sinkID})
 	if err != nil || after.Differs() {
 		return after, err
 	}

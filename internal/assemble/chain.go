@@ -1,24 +1,23 @@
 package assemble
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/pgwake/pgwake/changelog"
 	"github.com/pgwake/pgwake/event"
-	track "github.com/pgwake/pgwake/internal/tables"
+	"github.com/pgwake/pgwake/internal/tables"
 )
 
 const unchained = "a change did not follow from the row's last known version, so a write was missed"
 
 // step is one thing to do to one key. A change of key is two steps.
 type step struct {
-	table  *track.Table
+	table  *tables.Table
 	origin event.Origin
 	// old is nil for an insert and new for a delete. Unless whole, old has just its key.
-	old, new *changelog.Version
-	whole    bool
-	shuffled bool
+	old, new  *changelog.Version
+	whole     bool
+	unordered bool
 }
 
 func (s *step) key() []byte {
@@ -28,85 +27,7 @@ func (s *step) key() []byte {
 	return s.new.Key
 }
 
-func (a *Applier) apply(r *row) error {
-	t := r.table
-	s := step{table: t, origin: r.origin, whole: r.hasOld && r.oldWhole, shuffled: r.relation.Unordered}
-	if r.op != event.Insert && (t.Rows.Keyless() && !s.whole || !keyPresent(t, r.keyed())) {
-		return a.fold(t, "a change came without the row's key; its replica identity was changed")
-	}
-	if r.op != event.Delete && !keyPresent(t, r.new) {
-		return a.fold(t, "a row was written while its key could be NULL")
-	}
-	if r.op != event.Delete {
-		values := t.View.Project(&a.projected, r.new)
-		for at, value := range r.masked {
-			values[at] = value
-		}
-		t.Rows.Fill(&a.new, values)
-		s.new = &a.new
-	}
-	if r.hasOld {
-		t.Rows.Fill(&a.old, t.View.Project(&a.projected, r.old))
-		s.old = &a.old
-	} else if r.op == event.Update {
-		s.old = s.new
-	}
-
-	if s.old != nil && t.Filter != "" && (!s.whole || t.Drifts) {
-		// The index holds just the rows that passed the filter.
-		was, err := t.Rows.Lookup(s.old.Key)
-		if err != nil {
-			return err
-		}
-		r.keepOld = was != nil
-	}
-	if !r.keepOld {
-		s.old = nil
-	}
-	if !r.keepNew {
-		s.new = nil
-	}
-	if s.old != nil && s.new != nil && (t.Rows.Keyless() || !bytes.Equal(s.old.Key, s.new.Key)) {
-		removal := s
-		removal.new, s.old = nil, nil
-		if err := a.take(&removal); err != nil || !t.Joined {
-			return err
-		}
-	}
-	if s.old == nil && s.new == nil {
-		return nil
-	}
-	return a.take(&s)
-}
-
-func keyPresent(t *track.Table, values [][]byte) bool {
-	for _, at := range t.Shape().Key {
-		if values[t.View.Positions[at]] == nil {
-			return false
-		}
-	}
-	return true
-}
-
-// take does a step, and then any that were waiting for it.
-//
-// An application's trigger that updates a row of the statement that fired it
-// is recorded before that statement is, and under a deferrable key a row may
-// move onto a key before its holder has left. So a step that does not follow
-// from the index waits for the one that it does follow from.
-func (a *Applier) take(s *step) error {
-	done, err := s.try()
-	switch {
-	case err != nil:
-		return err
-	case !done && (!s.shuffled || !a.waiting.add(s)):
-		return a.fold(s.table, unchained)
-	case !done || a.waiting.bytes == 0:
-		return nil
-	}
-	return a.waiting.resume(s.table, string(s.key()))
-}
-
+// try logs the step, if it follows from what the index has.
 func (s *step) try() (done bool, err error) {
 	rows := s.table.Rows
 	was, err := rows.Lookup(s.key())
@@ -114,12 +35,13 @@ func (s *step) try() (done bool, err error) {
 		return false, err
 	}
 	if s.old == nil {
-		if done = was == nil || rows.Keyless(); done {
-			rows.Add(event.Insert, s.new, was, s.origin)
+		if was != nil && !rows.Keyless() {
+			return false, nil
 		}
-		return done, nil
+		rows.Add(event.Insert, s.new, was, s.origin)
+		return true, nil
 	}
-	if was == nil || s.shuffled && !rows.Holds(was, s.old) {
+	if was == nil || s.unordered && !rows.Holds(was, s.old) {
 		return false, nil
 	}
 	var whole *changelog.Version
@@ -132,73 +54,98 @@ func (s *step) try() (done bool, err error) {
 	return true, rows.Update(s.new, was, whole, s.origin)
 }
 
-// waitingLimit bounds the steps in memory. Past it, a poll finds the outcome.
-const waitingLimit = 32 << 20
-
-// waiting holds the steps that cannot be done yet, by table and key.
-type waiting struct {
-	steps map[*track.Table]map[string][]*step
-	bytes int
-}
-
 func (s *step) size() (size int) {
+	const overhead = 200
 	for _, v := range [...]*changelog.Version{s.old, s.new} {
 		if v != nil {
-			size += len(v.Row) + 200
+			size += len(v.Row) + overhead
 		}
 	}
 	return size
 }
 
-func (w *waiting) has(t *track.Table) bool { return len(w.steps[t]) > 0 }
+// Past these limits, a poll finds the outcome. A long line for one key would cost its square to work off.
+const (
+	maxWaitingBytes  = 32 << 20
+	maxWaitingPerKey = 1000
+)
 
-func (w *waiting) add(s *step) (room bool) {
-	// A long line for one key would cost its square to work off.
-	if w.bytes > waitingLimit || len(w.steps[s.table][string(s.key())]) >= 1000 {
+// chain does steps in an order in which each follows from the last.
+//
+// An application's trigger that updates a row of the statement that fired it
+// is recorded before that statement is, and under a deferrable key a row may
+// move onto a key before its holder has left. So a step that does not follow
+// from the index waits for the one that it does follow from.
+type chain struct {
+	// waiting has those steps by table and key.
+	waiting map[*tables.Table]map[string][]*step
+	bytes   int
+}
+
+func (c *chain) waits(t *tables.Table) bool { return len(c.waiting[t]) > 0 }
+
+// take borrows a step and does it, now or later. It reports false for one that can never follow.
+func (c *chain) take(s *step) (follows bool, err error) {
+	done, err := s.try()
+	switch {
+	case err != nil:
+		return false, err
+	case !done:
+		return s.unordered && c.hold(*s), nil
+	case c.bytes == 0:
+		return true, nil
+	}
+	return true, c.resume(s.table, string(s.key()))
+}
+
+func (c *chain) hold(s step) (room bool) {
+	key := string(s.key())
+	if c.bytes > maxWaitingBytes || len(c.waiting[s.table][key]) >= maxWaitingPerKey {
 		return false
 	}
-	kept := *s
-	for _, v := range [...]**changelog.Version{&kept.old, &kept.new} {
-		if *v != nil {
-			*v = (*v).Clone()
-		}
+	if s.old != nil {
+		s.old = s.old.Clone()
 	}
-	if w.steps == nil {
-		w.steps = map[*track.Table]map[string][]*step{}
+	if s.new != nil {
+		s.new = s.new.Clone()
 	}
-	if w.steps[s.table] == nil {
-		w.steps[s.table] = map[string][]*step{}
+	if c.waiting[s.table] == nil {
+		c.waiting[s.table] = map[string][]*step{}
 	}
-	key := string(s.key())
-	w.steps[s.table][key], w.bytes = append(w.steps[s.table][key], &kept), w.bytes+s.size()
+	c.waiting[s.table][key] = append(c.waiting[s.table][key], &s)
+	c.bytes += s.size()
 	return true
 }
 
-func (w *waiting) resume(t *track.Table, key string) error {
-	line := w.steps[t][key]
-	for i := 0; i < len(line); i++ {
+// resume does the steps of a key that now follow.
+func (c *chain) resume(t *tables.Table, key string) error {
+	line := c.waiting[t][key]
+	for i := 0; i < len(line); {
 		done, err := line[i].try()
 		if err != nil {
 			return err
 		}
-		if done {
-			w.bytes -= line[i].size()
-			line, i = slices.Delete(line, i, i+1), -1
+		if !done {
+			i++
+			continue
 		}
+		c.bytes -= line[i].size()
+		line = slices.Delete(line, i, i+1)
+		i = 0 // an earlier one may follow from this
 	}
 	if len(line) == 0 {
-		delete(w.steps[t], key)
+		delete(c.waiting[t], key)
 	} else {
-		w.steps[t][key] = line
+		c.waiting[t][key] = line
 	}
 	return nil
 }
 
-func (w *waiting) drop(t *track.Table) {
-	for _, line := range w.steps[t] {
+func (c *chain) drop(t *tables.Table) {
+	for _, line := range c.waiting[t] {
 		for _, s := range line {
-			w.bytes -= s.size()
+			c.bytes -= s.size()
 		}
 	}
-	delete(w.steps, t)
+	delete(c.waiting, t)
 }

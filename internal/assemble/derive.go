@@ -10,9 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgwake/pgwake/catalog"
-	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/pg"
-	track "github.com/pgwake/pgwake/internal/tables"
+	"github.com/pgwake/pgwake/internal/tables"
 )
 
 // derivation has the server work out what a feed does not give: generated
@@ -23,7 +22,7 @@ type derivation struct {
 	query           string
 }
 
-func newDerivation(t *track.Table, outputs []int) *derivation {
+func newDerivation(t *tables.Table, outputs []int) *derivation {
 	d := &derivation{outputs: outputs}
 	needed := t.FilterInputs()
 	results := []string{"(" + cmp.Or(t.Filter, "true") + ") is true"}
@@ -54,6 +53,9 @@ func newDerivation(t *track.Table, outputs []int) *derivation {
 		strings.Join(row, ", "), strings.Join(casts, ", "), pg.Ident(t.Source.Name))
 	return d
 }
+
+// uses reports whether the value at a position is an input. d may be nil.
+func (d *derivation) uses(place int) bool { return d != nil && slices.Contains(d.inputs, place) }
 
 // cast gives an expression the type, collation and name of a column.
 func cast(expression string, column catalog.Column) string {
@@ -90,81 +92,4 @@ func (d *derivation) run(ctx context.Context, conn *pgx.Conn, versions []version
 		}
 		return pg.Discreet(result.Err)
 	})
-}
-
-// backlog holds rows until their derivations have been run, many at a time.
-// The rows after them wait too, to keep the order.
-type backlog struct {
-	rows  []*row
-	bytes int
-	keys  map[string]bool
-}
-
-func (b *backlog) add(r *row) {
-	kept := *r
-	for _, values := range [...]*[][]byte{&kept.old, &kept.new} {
-		*values = slices.Clone(*values)
-		for i, value := range *values {
-			(*values)[i] = slices.Clone(value)
-			b.bytes += len(value) + 32
-		}
-	}
-	if b.keys == nil {
-		b.keys = map[string]bool{}
-	}
-	b.keys[r.keyText(r.keyed())] = true
-	if r.op == event.Update {
-		b.keys[r.keyText(r.new)] = true
-	}
-	b.rows, b.bytes = append(b.rows, &kept), b.bytes+200
-}
-
-// touches reports whether the backlog has a change to the row that r changes.
-func (b *backlog) touches(r *row) bool { return len(b.rows) > 0 && b.keys[r.keyText(r.keyed())] }
-
-func (r *row) keyText(values [][]byte) string {
-	var text event.Row
-	for _, at := range r.table.Shape().Key {
-		text = text.Append(values[r.table.View.Positions[at]])
-	}
-	return string(text)
-}
-
-// Flush derives and applies the backlog.
-func (a *Applier) Flush() error {
-	rows := a.backlog.rows
-	if len(rows) == 0 {
-		return nil
-	}
-	a.backlog = backlog{}
-	versions := map[*binding][]version{}
-	for _, r := range rows {
-		if r.derivation != nil && r.hasOld && r.oldWhole {
-			versions[r.binding] = append(versions[r.binding], version{r.old, &r.keepOld})
-		}
-		if r.derivation != nil && r.op != event.Delete {
-			versions[r.binding] = append(versions[r.binding], version{r.new, &r.keepNew})
-		}
-	}
-	for b, list := range versions {
-		ctx, conn, err := a.stream.Helper()
-		if err == nil {
-			err = b.derivation.run(ctx, conn, list)
-		}
-		if pg.Code(err) != "" && !pg.Transient(err) {
-			// The server's message may quote a value, which has no place in a status.
-			err = a.fold(b.table, "its row filter or a generated column could not be evaluated (SQLSTATE "+pg.Code(err)+")")
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for _, r := range rows {
-		if r.table.Joined {
-			if err := a.apply(r); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

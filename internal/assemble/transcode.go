@@ -7,7 +7,7 @@ import (
 )
 
 // transcode turns a change's values into UTF-8, and reports whether all have such a form.
-func (a *Applier) transcode(c *modes.Change, b *binding) (ok bool, err error) {
+func (a *Assembler) transcode(c *modes.Change, b *binding) (ok bool, err error) {
 	for _, values := range [...][][]byte{c.Old, c.New} {
 		for i, value := range values {
 			if i < len(b.places) && slices.Contains(b.unused, b.places[i]) {
@@ -22,7 +22,7 @@ func (a *Applier) transcode(c *modes.Change, b *binding) (ok bool, err error) {
 }
 
 // transcodeNames returns a layout's column names in UTF-8.
-func (a *Applier) transcodeNames(names []string) ([]string, error) {
+func (a *Assembler) transcodeNames(names []string) ([]string, error) {
 	if a.transcoder == nil {
 		return names, nil
 	}

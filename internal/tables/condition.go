@@ -9,7 +9,7 @@ import (
 	"github.com/pgwake/pgwake/event"
 )
 
-// A --filter or --where is run under the pinned settings. These checks refuse one
+// A row filter, or a backfill's condition, is run under the pinned settings. These checks refuse one
 // that would choose other rows there than in the user's own session.
 
 // CheckMoney refuses a condition on money that would be taken for another amount.

@@ -73,28 +73,18 @@ func arrayValidator(t *event.Type) validator {
 		return nil
 	}
 	var scratch []byte
-	return func(text []byte) bool {
-		array := pgtext.ScanArray(text, ',')
-		for {
-			scratch = scratch[:0]
-			token, value := array.Next(&scratch)
-			if token == pgtext.End || token == pgtext.Malformed {
-				return token == pgtext.End
-			}
-			if !element.accepts(value) {
-				return false
-			}
-		}
-	}
+	return func(text []byte) bool { return pgtext.ScanArray(text, ',').All(&scratch, element.accepts) }
 }
 
-// rangeValidator reads the bounds as a record, which is quoted alike.
 func rangeValidator(t *event.Type) validator {
-	if validatorFor(t.Elem) == nil {
+	element := validatorFor(t.Elem)
+	if element == nil {
 		return nil
 	}
-	bounds := recordValidator([]event.Field{{Type: t.Elem}, {Type: t.Elem}})
+	var scratch []byte
 	return func(text []byte) bool {
-		return string(text) == "empty" || len(text) > 2 && bounds([]byte("("+string(text[1:len(text)-1])+")"))
+		scratch = scratch[:0]
+		bounds, err := pgtext.AppendBounds(nil, &scratch, text)
+		return err == nil && (len(bounds) == 0 || element.accepts(bounds[0]) && element.accepts(bounds[1]))
 	}
 }

@@ -1,10 +1,9 @@
 // Package tables keeps what a stream knows of each table: its definition, and
 // how it is being captured.
 //
-// A table is either joined to the mode's feed, or polled. It joins at a poll,
-// once the feed is known to carry every transaction that the poll did not see.
-// Whenever the feed cannot be trusted for it, because of DDL, a lost trigger
-// or anything else, it is folded: it goes back to being polled, the poll sends
-// what differs, and it joins again. That one rule stands in for event triggers
-// and for a repair of its own for each fault.
+// table.go has the life of a Table. A Set has them all, and Revise brings it into
+// line with the catalog. What a change of definition asks of a table is decided in
+// classify.go, from the two definitions alone, so no event trigger is needed.
+//
+// Nothing here talks to the source.
 package tables

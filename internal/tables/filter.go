@@ -70,9 +70,9 @@ func (d *Definition) FilterLooksOutside() bool {
 	})
 }
 
-// NeedsHidden reports whether the row filter, or a virtual column that is sent,
+// needsHidden reports whether the row filter, or a virtual column that is sent,
 // may depend on a column whose values are kept out of the trigger queue.
-func (d *Definition) NeedsHidden() bool {
+func (d *Definition) needsHidden() bool {
 	if len(d.Hidden) == 0 {
 		return false
 	}

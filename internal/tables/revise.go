@@ -1,31 +1,25 @@
 package tables
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
-	"math"
 	"slices"
 
 	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/event"
-	"github.com/pgwake/pgwake/modes"
 )
 
-// Survey is the catalog at one moment.
-type Survey struct {
+// Catalog is the source's tables at one moment, and what is chosen of them.
+type Catalog struct {
 	Settings
 	Choices []catalog.Choice
 	// Tables are all of the source's, chosen or not.
 	Tables []*catalog.Table
-	// Feed is the feed's position, which is before any DDL that is new here.
-	Feed   modes.Snapshot
 	Origin event.Origin
 }
 
-func (s Survey) enums() map[uint32]*event.Type {
+func (c Catalog) enums() map[uint32]*event.Type {
 	enums := map[uint32]*event.Type{}
-	for _, choice := range s.Choices {
+	for _, choice := range c.Choices {
 		for _, column := range choice.Columns {
 			for t := range column.Type.Within() {
 				if t.Kind == event.Enum {
@@ -37,50 +31,52 @@ func (s Survey) enums() map[uint32]*event.Type {
 	return enums
 }
 
+// change is a chosen table and its next definition. table is nil if it is new.
+type change struct {
+	table *Table
+	*revision
+}
+
 // Revise brings the set into line with the catalog, and logs the schema events
 // of tables that changed or went. A new table's comes with its first copy.
-func (s *Set) Revise(survey Survey) error {
-	known := s.match(survey)
-	revisions := make([]revision, len(survey.Choices))
-	kept, enums := map[*Table]bool{}, survey.enums()
-	for i, choice := range survey.Choices {
-		r, t := &revisions[i], known[i]
-		if r.Settings = survey.Settings; t != nil && !t.Gone {
-			r.old, r.oldShape, kept[t] = &t.Definition, t.Shape(), true
-			r.same = t.Source.OID == choice.OID && t.Shape().Source == survey.Source
-			r.enums, r.resending = enums, t.Owed.Full
+func (s *Set) Revise(now Catalog) error {
+	var continued, begun []change
+	kept, enums := map[*Table]bool{}, now.enums()
+	for i, t := range s.match(now) {
+		r := &revision{Settings: now.Settings, maskKey: s.maskKey, enums: enums}
+		if t == nil || t.Phase() == Dropped {
+			begun = append(begun, change{t, r})
+		} else {
+			r.old = &t.Definition
+			r.oldShape = t.Shape()
+			r.indexBehind = t.state.Repair.Full
+			kept[t] = true
+			continued = append(continued, change{t, r})
 		}
-		r.run(choice)
+		r.run(now.Choices[i])
 	}
 	// Drops come first, as another table may be taking the name.
 	for _, t := range s.Live {
-		if !kept[t] {
-			if err := s.retire(t, survey); err != nil {
-				return err
-			}
-		}
-	}
-	// All that is logged under a table's old name comes before any table takes a new one.
-	var changes []change
-	for i, t := range known {
-		if !kept[t] {
-			continue
-		}
-		if err := s.prepare(t, &revisions[i], survey); err != nil {
-			return err
-		}
-		changes = append(changes, change{t, &revisions[i]})
-	}
-	for _, c := range vacatingFirst(changes) {
-		if err := s.redefine(c.table, c.revision, survey); err != nil {
-			return err
-		}
-	}
-	for i, t := range known {
 		if kept[t] {
 			continue
 		}
-		if err := s.begin(t, &revisions[i], survey); err != nil {
+		if err := t.drop(now); err != nil {
+			return err
+		}
+	}
+	// All that is logged under a table's old name comes before any table takes a new one.
+	for _, c := range continued {
+		if err := c.table.undergo(c.effect, now.Origin); err != nil {
+			return err
+		}
+	}
+	for _, c := range vacatingFirst(continued) {
+		if err := s.redefine(c, now.Origin); err != nil {
+			return err
+		}
+	}
+	for _, c := range begun {
+		if err := s.begin(c); err != nil {
 			return err
 		}
 	}
@@ -90,22 +86,22 @@ func (s *Set) Revise(survey Survey) error {
 
 // match returns the known table for each choice, or nil: the one with its OID,
 // else the one whose name it has taken.
-func (s *Set) match(survey Survey) []*Table {
+func (s *Set) match(now Catalog) []*Table {
 	byOID, byName := map[uint32]*Table{}, map[string]*Table{}
 	for _, t := range s.all {
-		if !t.Gone && t.Shape().Source == survey.Source {
+		if t.Phase() != Dropped && t.Shape().Source == now.Source {
 			byOID[t.Source.OID] = t
 		}
-		if other := byName[t.Source.Ident()]; other == nil || other.Gone {
+		if other := byName[t.Source.Ident()]; other == nil || other.Phase() == Dropped {
 			byName[t.Source.Ident()] = t
 		}
 	}
-	known, taken := make([]*Table, len(survey.Choices)), map[*Table]bool{}
-	for i, choice := range survey.Choices {
+	known, taken := make([]*Table, len(now.Choices)), map[*Table]bool{}
+	for i, choice := range now.Choices {
 		known[i] = byOID[choice.OID]
 		taken[known[i]] = true
 	}
-	for i, choice := range survey.Choices {
+	for i, choice := range now.Choices {
 		if t := byName[choice.Ident()]; known[i] == nil && !taken[t] {
 			known[i] = t
 		}
@@ -113,42 +109,39 @@ func (s *Set) match(survey Survey) []*Table {
 	return known
 }
 
-func (s *Set) retire(t *Table, survey Survey) error {
-	exists := t.Shape().Source == survey.Source && slices.ContainsFunc(survey.Tables, func(c *catalog.Table) bool { return c.OID == t.Source.OID })
+// drop ends a table. Sinks are told only if the source has lost it too.
+func (t *Table) drop(now Catalog) error {
+	exists := t.Shape().Source == now.Source && slices.ContainsFunc(now.Tables, func(c *catalog.Table) bool { return c.OID == t.Source.OID })
 	if !exists {
-		if err := s.Fold(t, t.Seen, "the table was dropped, with any changes that were not yet read"); err != nil {
+		if err := t.Resync("the table was dropped, with any changes that were not yet read"); err != nil {
 			return err
 		}
 	}
-	announced := t.Announced
-	t.Progress = Progress{Used: t.Used, Gone: true}
-	t.Touch()
+	announced := t.state.Announced
+	t.state = state{phase: Dropped, Used: t.state.Used}
+	t.changed()
 	if exists || !announced {
 		return t.Rows.ForgetAll()
 	}
-	return t.Rows.Drop(survey.Origin)
+	return t.Rows.Drop(now.Origin)
 }
 
-// begin starts a table that is new, or has the name of one that is gone.
-func (s *Set) begin(t *Table, r *revision, survey Survey) error {
+// begin starts a table that is new, or has the name of one that was dropped.
+func (s *Set) begin(c change) error {
+	t := c.table
 	if t == nil {
-		t = &Table{Definition: Definition{ID: s.lastID + 1}}
+		t = &Table{Definition: Definition{ID: s.lastID + 1}, log: s.log}
 		s.all = append(s.all, t)
-	} else {
-		// Sinks may still hold the old table; its columns must not pass for these.
-		for i := range r.shape.Columns {
-			r.shape.Columns[i].ID += t.LastColumn
-		}
-		r.next.LastColumn += t.LastColumn
 	}
-	r.next.ID, t.Progress = t.ID, Progress{Used: t.Used, Copying: true, Silent: survey.Silent}
-	return s.define(t, r.next, r.shape, survey.MaskKey)
-}
-
-// change is a known table and its next definition.
-type change struct {
-	table    *Table
-	revision *revision
+	// Sinks may still hold the dropped table; its columns must not pass for these.
+	for i := range c.shape.Columns {
+		c.shape.Columns[i].ID += t.LastColumn
+	}
+	c.next.LastColumn += t.LastColumn
+	c.next.ID = t.ID
+	t.state = state{phase: Snapshotting, Used: t.state.Used, Silent: c.Silent}
+	t.failure = nil
+	return s.define(t, c.next, c.shape)
 }
 
 // vacatingFirst orders changes so that a table leaves its name before another
@@ -162,7 +155,7 @@ func vacatingFirst(changes []change) (ordered []change) {
 	place = func(name string) {
 		if c, waiting := holders[name]; waiting {
 			delete(holders, name)
-			place(c.revision.next.Source.Ident())
+			place(c.next.Source.Ident())
 			ordered = append(ordered, c)
 		}
 	}
@@ -172,42 +165,44 @@ func vacatingFirst(changes []change) (ordered []change) {
 	return ordered
 }
 
-// prepare does what a revision asks of a table under its old definition.
-func (s *Set) prepare(t *Table, r *revision, survey Survey) error {
-	if r.fold != "" {
-		if err := s.Fold(t, t.Horizon(survey.Feed), r.fold); err != nil {
+// undergo does what a change of definition asks of a table, under its old one.
+func (t *Table) undergo(e effect, origin event.Origin) error {
+	if e.resync != "" {
+		// The feed has been read only up to a point before this DDL, so its horizon holds.
+		if err := t.resyncFrom(t.Horizon(), e.resync); err != nil {
 			return err
 		}
 	}
-	t.owe(r.effect)
-	if r.afresh {
-		return t.Restart(survey.Origin)
+	t.addRepair(e)
+	if e.restart {
+		return t.Restart(origin)
 	}
 	return nil
 }
 
 // redefine gives a table its next definition, and logs the schema event if consumers can tell.
-func (s *Set) redefine(t *Table, r *revision, survey Survey) error {
-	previous := t.Shape()
-	if t.OldHashes && !extends(r.shape, previous) {
-		t.DropOldHashes() // every row is about to be hashed anew, and an old hash could match by chance
+func (s *Set) redefine(c change, origin event.Origin) error {
+	t, previous := c.table, c.table.Shape()
+	if t.state.OldHashes && !extends(c.shape, previous) {
+		t.acceptOldHashes(false) // every row is about to be hashed anew, and an old hash could match by chance
 	}
-	r.shape.ID, r.next.ShapeID = previous.ID, previous.ID
-	sameShape, shapeErr := equalJSON(previous, r.shape)
-	sameDefinition, err := equalJSON(&t.Definition, &r.next)
-	if err = errors.Join(err, shapeErr); err != nil || sameShape && sameDefinition {
+	c.shape.ID = previous.ID
+	c.next.ShapeID = previous.ID
+	if sameJSON(previous, c.shape) {
+		if sameJSON(&t.Definition, &c.next) {
+			return nil
+		}
+		return s.define(t, c.next, previous)
+	}
+	visible := *c.shape
+	visible.Before = previous.Before
+	if err := s.define(t, c.next, c.shape); err != nil {
 		return err
 	}
-	if sameShape {
-		return s.define(t, r.next, previous, survey.MaskKey)
+	if t.state.Announced && !sameJSON(previous, &visible) {
+		t.Rows.Log(&event.Record{Op: event.Schema, Origin: origin, Detail: &event.Detail{Previous: previous}})
 	}
-	err = s.define(t, r.next, r.shape, survey.MaskKey)
-	onlyBefore := *r.shape
-	onlyBefore.ID, onlyBefore.Before = previous.ID, previous.Before
-	if unseen, _ := equalJSON(previous, &onlyBefore); t.Announced && !unseen && err == nil {
-		t.Rows.Log(&event.Record{Op: event.Schema, Origin: survey.Origin, Detail: &event.Detail{Previous: previous}})
-	}
-	return err
+	return nil
 }
 
 // extends reports whether a shape has another's columns in their places, with
@@ -219,32 +214,9 @@ func extends(shape, previous *event.Shape) bool {
 	})
 }
 
-// equalJSON compares as the store does, to which nil and empty are alike.
-func equalJSON[T any](a, b *T) (bool, error) {
+// sameJSON compares as the store does, to which nil and empty are alike.
+func sameJSON[T Definition | event.Shape](a, b *T) bool {
 	first, errA := json.Marshal(a)
 	second, errB := json.Marshal(b)
-	return slices.Equal(first, second), errors.Join(errA, errB)
-}
-
-func (t *Table) owe(e effect) {
-	if e.owed.Audit != "" && t.Joined {
-		t.Owed.Audit = e.owed.Audit
-		t.Touch()
-	}
-	if e.fold == "" && e.owed.Check == "" && !e.moved {
-		return
-	}
-	t.Touch()
-	t.Owed.Leaves, t.Owed.Check = append(t.Owed.Leaves, e.owed.Leaves...), cmp.Or(t.Owed.Check, e.owed.Check)
-	// Renewing hashes unseen would hide what a pending check is to find.
-	checking := t.Owed.Check != "" || t.Sweep != nil && !t.Copying
-	t.Owed.Full = t.Owed.Full || e.owed.Full || e.owed.Rehash && checking
-	t.Owed.Rehash = (t.Owed.Rehash || e.owed.Rehash) && !t.Owed.Full
-	switch {
-	case t.Sweep == nil:
-	case t.Copying && (t.Owed.Full || t.Owed.Rehash):
-		t.Sweep = nil
-	case e.moved:
-		t.Sweep.Pages, t.Sweep.Next, t.Sweep.Touched = 0, 0, math.MaxInt64
-	}
+	return errA == nil && errB == nil && slices.Equal(first, second) // storing it reports any error
 }

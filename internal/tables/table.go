@@ -1,179 +1,316 @@
 package tables
 
+// The life of a table:
+//
+//	  new, or Restart ──▶ Snapshotting ──┐
+//	                                     │              ┌─ gate open ─▶ Streaming
+//	                   ┌───▶ Polling ────┼─ FinishPoll ─┤                   │
+//	                   │        │        │              └─ gate shut ─┐     │
+//	                   │     Diverge,    │                            │   Resync,
+//	                   │     LoseFeed    │                            │  SetGate,
+//	                   │        ▼        │                            │  LoseFeed
+//	                   │    Resyncing ───┘                            │     │
+//	                   │        ▲                                     │     │
+//	                   └────────│─────────────────────────────────────┘     │
+//	                            └───────────────────────────────────────────┘
+//
+//	  Streaming ── HandOver to a feed that does not carry it ──▶ Polling
+//	  any phase ── dropped, or left out ──▶ Dropped ── its name returns ──▶ Snapshotting
+//
+// A table streams only after a poll whose snapshot passed its Gate, and so saw
+// every transaction that the feed may have missed. Whenever the feed cannot be
+// trusted for it, it goes back to being polled, the poll sends what differs, and
+// it streams again. That needs no knowledge of what went wrong, so one path serves
+// every fault, and the first copy exercises it on every table.
+//
+// Every transition has the table's state stored with the next commit.
+
 import (
-	"slices"
+	"cmp"
 	"time"
 
-	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/changelog"
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/modes"
+	"github.com/pgwake/pgwake/reconcile"
+)
+
+// Phase is how a table's changes reach the log.
+type Phase uint8
+
+const (
+	// Polling compares it with the index at intervals.
+	Polling Phase = iota
+	// Snapshotting is its first copy.
+	Snapshotting
+	// Streaming takes its changes from the feed.
+	Streaming
+	// Resyncing is Polling while a gap waits for the next poll.
+	Resyncing
+	// Dropped says that it is gone from the source, or from the selection.
+	Dropped
 )
 
 // Table is one captured table.
 type Table struct {
 	Definition
-	Progress
 	// Rows writes its events, and View reads them from the source's columns.
 	Rows *changelog.Table
 	View *View
 
-	// Tick is the last round of polls that it took part in, and Glanced the last
-	// in which it was checked for changes along with others.
-	Tick, Glanced int
-	// Err is why it could not be read, to be tried again at RetryAt.
-	Err     error
-	RetryAt time.Time
-	// RangePages is the size of its Sweep's next range, or zero for the usual.
-	RangePages int64
-	// AuditAt is when a leaky feed is next checked by a poll.
-	AuditAt time.Time
-	// Drifts says that rows can enter and leave its filter without being written.
-	// It was last compared in full in the round Refiltered, and next is at RefilterAt.
-	Drifts     bool
-	Refiltered int
-	RefilterAt time.Time
-
-	redefined, progressed bool
-}
-
-// Definition is stored whenever the table's DDL or selection changes.
-type Definition struct {
-	ID      uint32         `json:"id"`
-	ShapeID uint32         `json:"shape"`
-	Source  *catalog.Table `json:"source"`
-	Filter  string         `json:"filter,omitempty"`
-	// Hidden and HiddenNames are the columns whose values no event depends on.
-	Hidden      []int16  `json:"hidden,omitempty"`
-	HiddenNames []string `json:"hidden_names,omitempty"`
-	// Allowlisted says that columns to come will be hidden too.
-	Allowlisted bool `json:"allowlisted,omitempty"`
-	// MaskKey is a fingerprint of the key that hashes its masked columns.
-	MaskKey    string `json:"mask_key,omitempty"`
-	LastColumn int    `json:"last_column"`
-}
-
-// Progress is stored with every commit that changes it.
-type Progress struct {
-	// Announced says that sinks have had its schema event, and Used that they
-	// may hold rows from an earlier life of the table.
-	Announced bool `json:"announced,omitempty"`
-	Used      bool `json:"used,omitempty"`
-	// Gone says that it was dropped, or left the selection.
-	Gone bool `json:"gone,omitempty"`
-	// Copying says that its first copy is not finished, and Silent that the copy is not logged.
-	Copying bool `json:"copying,omitempty"`
-	Silent  bool `json:"silent,omitempty"`
-
-	// Seen is the snapshot of its last poll.
-	Seen modes.Snapshot `json:"seen"`
-	// Mark is the feed's mark for it, and Fence the transactions that may have
-	// written to it before the feed carried it.
-	Mark   modes.Coverage `json:"mark"`
-	Fence  []uint64       `json:"fence,omitempty"`
-	Joined bool           `json:"joined,omitempty"`
-	// Unsettled says that some of the feed's changes are only in memory, so
-	// that after a crash the table must be folded.
-	Unsettled bool `json:"unsettled,omitempty"`
-	// Healing says that a gap stays open until its next poll.
-	Healing bool   `json:"healing,omitempty"`
-	Owed    Owed   `json:"owed,omitzero"`
-	Sweep   *Sweep `json:"sweep,omitempty"`
-	// Backfills are the conditions of the backfills that have yet to begin, and
-	// FailedBackfills says, by condition, why one was given up.
-	Backfills       []string          `json:"backfills,omitempty"`
-	FailedBackfills map[string]string `json:"failed_backfills,omitempty"`
-	// OldHashes says that the index is from format 1 or 2, and not yet renewed.
-	OldHashes bool `json:"old_hashes,omitempty"`
-	// Why and Fix explain why the mode does not carry it.
-	Why string `json:"why,omitempty"`
-	Fix string `json:"fix,omitempty"`
-}
-
-// Owed is what the next poll must do besides reading recent rows.
-type Owed struct {
-	// Full compares every row. Rehash only renews the old rows' hashes.
-	Full   bool `json:"full,omitempty"`
-	Rehash bool `json:"rehash,omitempty"`
-	// Leaves are new partitions.
-	Leaves []uint32 `json:"leaves,omitempty"`
-	// Check asks for a Sweep, and is the cause of the gap if that finds anything.
-	Check string `json:"check,omitempty"`
-	// Audit asks for a poll of a joined table, and is the cause of the gap if that
-	// finds anything.
-	Audit string `json:"audit,omitempty"`
-}
-
-// Sweep is a pass over a table's pages, a range at a time: its first copy, a
-// comparison, or a backfill.
-type Sweep struct {
-	// Since is the horizon, and Pages the size of the largest leaf; both are
-	// zero until it has begun. Bytes is the size of all leaves.
-	Since uint64 `json:"since"`
-	Pages int64  `json:"pages"`
-	Bytes int64  `json:"bytes"`
-	// Next is the first page not done. Pages before Touched may be partly done.
-	Next    int64 `json:"next"`
-	Touched int64 `json:"touched"`
-	// Resend is a backfill's condition.
-	Resend string `json:"resend,omitempty"`
-	// Cause is as in Owed.Check, and Differs says that a difference was found.
-	Cause   string `json:"cause,omitempty"`
-	Differs bool   `json:"differs,omitempty"`
-	// Renews says that it began while the index had old hashes, and so replaces them all.
-	Renews bool `json:"renews,omitempty"`
+	log   *changelog.Writer
+	state state
+	// failure is why it could not be read, at failedAt.
+	failure  error
+	failedAt time.Time
+	drifts   bool
 }
 
 // Shape returns the table's present shape.
 func (t *Table) Shape() *event.Shape { return t.Rows.Shape }
 
-// Touch has the table's Progress stored with the next commit.
-func (t *Table) Touch() { t.progressed = true }
+// Phase returns where the table is in its life.
+func (t *Table) Phase() Phase { return t.state.phase }
 
-// KeepOldHashes has the index's old hashes accepted until a Sweep has renewed them.
-func (t *Table) KeepOldHashes() {
-	t.OldHashes, t.Rows.OldHashes = true, true
-	t.Touch()
-}
+// Streaming reports whether the feed's changes to the table are logged.
+func (t *Table) Streaming() bool { return t.state.phase == Streaming }
 
-// DropOldHashes ends that.
-func (t *Table) DropOldHashes() {
-	t.OldHashes, t.Rows.OldHashes = false, false
-	t.Touch()
-}
+// Snapshotting reports whether its first copy is unfinished.
+func (t *Table) Snapshotting() bool { return t.state.phase == Snapshotting }
 
-// Indebted reports whether the index is known to be behind the table.
-func (t *Table) Indebted() bool {
-	return t.Healing || t.Owed.Full || t.Owed.Rehash || len(t.Owed.Leaves) > 0
-}
+// Announced reports whether sinks have had its schema event.
+func (t *Table) Announced() bool { return t.state.Announced }
 
-// Cleared reports whether a snapshot sees all that the feed may have missed.
-func (t *Table) Cleared(snapshot modes.Snapshot) bool {
-	return t.Mark.Version != "" && !slices.ContainsFunc(t.Fence, func(xid uint64) bool { return !snapshot.Sees(xid) })
-}
+// Seen returns the snapshot of its last poll.
+func (t *Table) Seen() modes.Snapshot { return t.state.Seen }
 
-// Horizon returns the latest snapshot whose changes are all in the log, given
-// the feed's.
-func (t *Table) Horizon(feed modes.Snapshot) modes.Snapshot {
-	if t.Joined && !t.Mark.Bypassable && feed.Compare(t.Seen) > 0 {
+// Gate returns what a poll must see for the table to stream.
+func (t *Table) Gate() Gate { return t.state.Gate }
+
+// Horizon returns the latest snapshot whose changes to the table are all in the log.
+func (t *Table) Horizon() modes.Snapshot {
+	feed := t.log.State.Position.Snapshot
+	if t.Streaming() && !t.state.Coverage.Bypassable && feed.Compare(t.state.Seen) > 0 {
 		return feed
 	}
-	return t.Seen
+	return t.state.Seen
 }
 
-// MarkFrom returns the table's mark given those of leaves, or none unless all have one.
-func (t *Table) MarkFrom(marks map[uint32]modes.Coverage) (mark modes.Coverage) {
-	for _, leaf := range t.Source.Leaves {
-		m, ok := marks[leaf.OID]
-		if !ok {
-			return modes.Coverage{}
-		}
-		mark = modes.Coverage{Version: mark.Version + m.Version + ";", Bypassable: mark.Bypassable || m.Bypassable}
+// Announce logs a new table's schema event, unless that has been done.
+func (t *Table) Announce(origin event.Origin) error {
+	if t.state.Announced {
+		return nil
 	}
-	return mark
+	t.Rows.Log(&event.Record{Op: event.Schema, Origin: origin, Detail: &event.Detail{}})
+	reborn := t.state.Used
+	t.state.Announced = true
+	t.state.Used = true
+	t.changed()
+	if reborn {
+		return t.Rows.Truncate(origin)
+	}
+	return nil
 }
 
-// Subject describes the table to a feed.
-func (t *Table) Subject() modes.Table {
-	return modes.Table{Table: t.Source, Hidden: t.Hidden, HiddenNames: t.HiddenNames, Allowlisted: t.Allowlisted}
+// Restart empties a table in the log and the index, so that it is copied again.
+func (t *Table) Restart(origin event.Origin) error {
+	was := t.state
+	t.state = state{phase: Snapshotting, Announced: was.Announced, Used: was.Used, Silent: t.Silent(),
+		Gate: was.Gate, GapOpen: was.GapOpen, Backfills: was.Backfills, FailedBackfills: was.FailedBackfills}
+	t.acceptOldHashes(false)
+	if !t.state.Announced || t.state.Silent {
+		return t.Rows.ForgetAll()
+	}
+	return t.Rows.Truncate(origin)
+}
+
+// Silent reports whether the table is in a first copy that is kept out of the log.
+func (t *Table) Silent() bool { return t.state.Silent && t.Snapshotting() }
+
+// FinishPoll records that the log has all of the table that a snapshot sees.
+func (t *Table) FinishPoll(snapshot modes.Snapshot) {
+	s := &t.state
+	s.Seen = snapshot
+	s.GapOpen = false
+	s.Repair = repair{Comparison: s.Repair.Comparison}
+	s.phase = Polling
+	if s.OpenAt(snapshot) {
+		s.phase = Streaming
+		s.Fence = nil
+	}
+	t.changed()
+}
+
+// Diverge must come before a poll logs a difference that should not be there, as
+// in a table that streams. If the poll is then cut short, another follows.
+func (t *Table) Diverge(cause string) error {
+	t.state.GapOpen = true
+	if t.state.phase == Polling {
+		t.state.phase = Resyncing
+	}
+	t.changed()
+	if t.drifts {
+		return nil // a difference is no sign of a missed change
+	}
+	return t.log.OpenGap(t.Source.String(), cause)
+}
+
+// Resync gives up on the feed for a table that streams, and records the gap. The
+// poll starts from the last one, as the feed may have been wrong for longer than is known.
+func (t *Table) Resync(cause string) error { return t.resyncFrom(t.state.Seen, cause) }
+
+func (t *Table) resyncFrom(horizon modes.Snapshot, cause string) error {
+	if !t.Streaming() {
+		return nil
+	}
+	if err := t.log.OpenGap(t.Source.String(), cause); err != nil {
+		return err
+	}
+	t.state.Seen = horizon
+	t.leaveFeed()
+	return nil
+}
+
+func (t *Table) leaveFeed() {
+	t.state.Unsettled = false
+	t.state.GapOpen = !t.Snapshotting()
+	if t.state.GapOpen {
+		t.state.phase = Resyncing
+	}
+	t.changed()
+}
+
+// SetGate notes that the feed's coverage of the table has changed. If the table
+// streams, it was not carried for a while, for this cause.
+func (t *Table) SetGate(gate Gate, cause string) error {
+	if err := t.Resync(cause); err != nil {
+		return err
+	}
+	t.state.Gate = gate
+	t.changed()
+	return nil
+}
+
+// LoseFeed has the table polled until a new feed carries it. The caller records the gap.
+func (t *Table) LoseFeed() {
+	t.state.Gate = Gate{}
+	t.leaveFeed()
+}
+
+// ForgetHistory says that the source's transaction ids from before mean nothing now.
+func (t *Table) ForgetHistory() {
+	s := &t.state
+	s.Seen = modes.Snapshot{}
+	s.Repair.Full = true
+	s.Repair.Rehash = false
+	if t.Snapshotting() {
+		s.Scan = nil
+	} else if s.Scan != nil {
+		s.Scan.Rewind()
+	}
+	t.changed()
+}
+
+// Bypassed is the cause of the gap if a poll finds what a bypassable feed did not carry.
+const Bypassed = "a write got past its triggers, as under session_replication_role = replica"
+
+// HandOver moves the table to another feed, under which it has this gate. The
+// present feed must have been read up to cut, where the other begins.
+func (t *Table) HandOver(gate Gate, cut modes.Snapshot) {
+	s := &t.state
+	s.Seen = t.Horizon()
+	switch {
+	case !t.Streaming():
+	case !gate.OpenAt(cut) && s.GapOpen:
+		s.phase = Resyncing
+	case !gate.OpenAt(cut):
+		s.phase = Polling
+	case s.Coverage.Bypassable: // the next feed would never look for what this one missed
+		t.RequestComparison(Bypassed)
+	}
+	s.Gate = gate
+	t.changed()
+}
+
+// Unsettled reports whether some of the feed's changes to the table were only in
+// memory at the last commit. After a crash it must then be resynced.
+func (t *Table) Unsettled() bool { return t.state.Unsettled }
+
+// SetUnsettled must be up to date at every commit.
+func (t *Table) SetUnsettled(unsettled bool) {
+	if t.state.Unsettled != unsettled {
+		t.state.Unsettled = unsettled
+		t.changed()
+	}
+}
+
+// Failure returns why the table could not be read, and when that was, or nil.
+func (t *Table) Failure() (at time.Time, err error) { return t.failedAt, t.failure }
+
+// SetFailure notes how an attempt to read the table ended. A table that cannot be
+// read holds up no other's changes.
+func (t *Table) SetFailure(at time.Time, err error) {
+	t.failedAt = at
+	t.failure = err
+	t.log.SetArrears(t.ID, t.arrears())
+}
+
+// Explanation says why the stream's mode does not carry the table, and how to mend that.
+func (t *Table) Explanation() (why, fix string) { return t.state.Why, t.state.Fix }
+
+// Explain sets the Explanation, and reports whether it is a new one.
+func (t *Table) Explain(why, fix string) bool {
+	if why == t.state.Why {
+		return false
+	}
+	t.state.Why = why
+	t.state.Fix = fix
+	t.changed()
+	return true
+}
+
+// Drifts reports whether rows can enter and leave the table's filter without being
+// written, since it looks at the clock or at another table. Neither a feed nor a
+// poll of recent rows can see that.
+func (t *Table) Drifts() bool { return t.drifts }
+
+// SetDrifts is for whoever can look up the functions that the filter calls.
+func (t *Table) SetDrifts(drifts bool) { t.drifts = drifts }
+
+// RequestComparison has the table compared in full, alongside capture. cause
+// names the gap, if that finds anything.
+func (t *Table) RequestComparison(cause string) {
+	t.state.Repair.Comparison = cmp.Or(t.state.Repair.Comparison, cause)
+	t.changed()
+}
+
+// UpgradeHashes takes on an index from format 1 or 2. With a key, its hashes are
+// accepted until a scan has renewed them.
+func (t *Table) UpgradeHashes(spoolDir string) error {
+	if t.Rows.Keyless() {
+		return reconcile.Rekey(t.Rows, spoolDir)
+	}
+	if !t.state.Repair.Rehash { // or they are of other columns, and about to be renewed
+		t.acceptOldHashes(true)
+	}
+	return nil
+}
+
+func (t *Table) acceptOldHashes(accept bool) {
+	t.state.OldHashes = accept
+	t.Rows.OldHashes = accept
+	t.changed()
+}
+
+func (t *Table) changed() {
+	changelog.Stage(t.log, documentName(stateKind, t.ID), &t.state)
+	t.log.SetArrears(t.ID, t.arrears())
+}
+
+func (t *Table) arrears() (a changelog.Arrears) {
+	if t.state.GapOpen {
+		a.OpenGap = t.Source.String()
+	}
+	a.Changes = t.NeedsRepair() && t.failure == nil && !t.Snapshotting()
+	return a
 }

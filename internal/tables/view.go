@@ -24,6 +24,7 @@ type View struct {
 	Positions []int
 
 	shape *event.Shape
+	// whole says that the shape has all of the source's columns, unmasked.
 	whole bool
 	mac   hash.Hash
 	// checked are the columns whose types DDL can alter.
@@ -36,11 +37,9 @@ type checkedColumn struct {
 }
 
 func newView(d *Definition, shape *event.Shape, maskKey string) *View {
-	v := &View{shape: shape, mac: hmac.New(sha256.New, []byte(maskKey)), whole: len(shape.Columns) == len(d.Source.Columns)}
-	v.Source = reconcile.Source{From: d.Source.From(), Filter: d.Filter, Columns: []string{}}
-	if !slices.ContainsFunc(d.Source.Leaves, func(l catalog.Leaf) bool { return l.AccessMethod != "heap" }) {
-		v.Source.Heaps = d.Source.LeafOIDs()
-	}
+	v := &View{shape: shape, mac: newMAC(maskKey), whole: len(shape.Columns) == len(d.Source.Columns)}
+	v.Source = reconcile.Source{From: d.Source.From(), Filter: d.Filter, Columns: []string{}, Leaves: d.Source.LeafOIDs()}
+	v.Source.Heap = !slices.ContainsFunc(d.Source.Leaves, func(l catalog.Leaf) bool { return l.AccessMethod != "heap" })
 	position := 0
 	for _, column := range shape.Columns {
 		for d.Source.Columns[position].Attnum != column.Attnum {
@@ -51,13 +50,15 @@ func newView(d *Definition, shape *event.Shape, maskKey string) *View {
 			expression = "null::text"
 		}
 		if column.Mask != "" {
-			v.Source.Mask, v.whole = v.mask, false
+			v.Source.Mask = v.mask
+			v.whole = false
 		}
 		if valid := validatorFor(d.Source.Columns[position].Type); valid != nil {
 			v.checked = append(v.checked, checkedColumn{len(v.Positions), valid})
 			v.Source.Fits = v.selectedFit
 		}
-		v.Positions, v.Source.Columns = append(v.Positions, position), append(v.Source.Columns, expression)
+		v.Positions = append(v.Positions, position)
+		v.Source.Columns = append(v.Source.Columns, expression)
 	}
 	return v
 }
@@ -75,6 +76,13 @@ func (v *View) selectedFit(values [][]byte) bool {
 
 func (v *View) mask(position int, value []byte) []byte {
 	return mask(catalog.Treatment(v.shape.Columns[position].Mask), v.mac, value)
+}
+
+func newMAC(maskKey string) hash.Hash { return hmac.New(sha256.New, []byte(maskKey)) }
+
+// MaskKeyFingerprint tells one mask key from another, without giving it away.
+func MaskKeyFingerprint(maskKey string) string {
+	return hex.EncodeToString(mask(catalog.Hash, newMAC(maskKey), []byte("pgwake")))[:8]
 }
 
 func mask(treatment catalog.Treatment, mac hash.Hash, value []byte) []byte {

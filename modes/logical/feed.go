@@ -24,7 +24,10 @@ type Config struct {
 	Follow bool
 	// ReconnectEvery replaces that walsender at intervals, unless it is zero.
 	ReconnectEvery time.Duration
-	// Replication opens a replication connection.
+	// MaxWAL is how many bytes of WAL the slot may keep.
+	MaxWAL int64
+	// Connect opens an ordinary connection, and Replication a replication one.
+	Connect     func(ctx context.Context) (*pgx.Conn, error)
 	Replication func(ctx context.Context) (*pgconn.PgConn, error)
 }
 
@@ -48,6 +51,21 @@ type Feed struct {
 // New returns the feed, which takes over conn.
 func New(conn *pgx.Conn, config Config) *Feed {
 	return &Feed{Config: config, conn: conn, wake: make(chan struct{}, 1), patience: 4 * time.Second}
+}
+
+// Traits describes the feed.
+func (f *Feed) Traits() modes.Traits {
+	traits := modes.Traits{
+		LSNSQL:       EndSQL,
+		ByName:       f.Plugin == Wal2json,
+		LostCoverage: "it was taken out of the publication, or the publication was changed",
+	}
+	if traits.ByName && pg.Encoding(f.conn) != "UTF8" {
+		traits.Obstacle = func(modes.Table) (why, fix string) {
+			return "wal2json's output is not UTF-8 in this database", "use Options.Plugin pgoutput"
+		}
+	}
+	return traits
 }
 
 const (

@@ -29,9 +29,21 @@ func New(conn *pgx.Conn, names catalog.Names, ceiling int64) *Feed {
 	return &Feed{conn: conn, schema: names.Schema, ceiling: ceiling, relations: map[uint32]*modes.Relation{}, unclean: 1}
 }
 
+// Traits describes the feed.
+func (f *Feed) Traits() modes.Traits {
+	return modes.Traits{ByStatement: true, LostCoverage: "its triggers were disabled, dropped or changed", Obstacle: obstacle}
+}
+
+func obstacle(t modes.Table) (why, fix string) {
+	if t.NeedsHidden {
+		return "its row filter or a virtual column uses a column that is kept out of the queue", "use logical mode"
+	}
+	return "", ""
+}
+
 // Create installs the queue, or resets one that is there.
 func (f *Feed) Create(ctx context.Context) (modes.Position, error) {
-	// Best emptied first, or a queue past its ceiling overflows again at once.
+	// A queue past its ceiling would overflow again at once, so it is emptied if its lock can be had.
 	if found, _ := exists(ctx, f.conn, f.schema); found {
 		_ = pg.DDL(ctx, f.conn, fmt.Sprintf("truncate %[1]s.queue_0, %[1]s.queue_1", f.schema))
 	}
@@ -84,7 +96,7 @@ func (f *Feed) Check(ctx context.Context, from modes.Position) error {
 	case state.overflowed:
 		return &modes.Gap{Cause: "the trigger queue passed its ceiling (Options.MaxQueue)"}
 	case uint64(state.cleaned) > from.Snapshot.Xmax:
-		return &modes.Gap{Cause: "the trigger queue was read past the stored position, from another copy of the state", Overtaken: true}
+		return &modes.Gap{Cause: "the trigger queue was read past the stored position, from another copy of the state", Overtaken: true, ByCopy: true}
 	case state.ceiling != f.ceiling:
 		return pg.DDL(ctx, f.conn, f.setCeiling())
 	}
@@ -110,7 +122,7 @@ func (f *Feed) Drop(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A schema that a DBA prepared, or that others have put things in, stays. Format 1 has step.
+	// A schema that a DBA prepared, or that others have put things in, stays. Only format 1 made the sequence "step".
 	err = pg.DDL(ctx, f.conn, fmt.Sprintf(`drop view if exists %[1]s.anchor;
 		drop table if exists %[1]s.queue_0, %[1]s.queue_1;
 		drop sequence if exists %[1]s.step, %[1]s.turn, %[1]s.ceiling, %[1]s.overflowed, %[1]s.cleaned;

@@ -24,15 +24,6 @@ type Method[Args any] struct {
 	run  func(ctx context.Context, o *Owner, args Args, out io.Writer) error
 }
 
-// BackfillArgs name a table, and optionally a condition on its rows.
-type BackfillArgs struct{ Table, Where string }
-
-// VerifyArgs name a Postgres sink, or with an empty SinkID the only one.
-type VerifyArgs struct {
-	SinkID string
-	Repair bool
-}
-
 // ReplayArgs say which retained events to send again, and where.
 type ReplayArgs struct {
 	pgwake.ReplayRequest
@@ -48,8 +39,8 @@ var (
 	Migrate = Method[event.Mode]{"migrate", func(ctx context.Context, o *Owner, to event.Mode, _ io.Writer) error {
 		return o.Stream.Migrate(ctx, to)
 	}}
-	Backfill = Method[BackfillArgs]{"backfill", func(ctx context.Context, o *Owner, args BackfillArgs, _ io.Writer) error {
-		return o.Stream.Backfill(ctx, args.Table, args.Where)
+	Backfill = Method[pgwake.BackfillRequest]{"backfill", func(ctx context.Context, o *Owner, args pgwake.BackfillRequest, _ io.Writer) error {
+		return o.Stream.Backfill(ctx, args)
 	}}
 	Forget = Method[string]{"forget", func(_ context.Context, o *Owner, sinkID string, _ io.Writer) error {
 		return o.Stream.Forget(sinkID)
@@ -61,8 +52,8 @@ var (
 		}
 		return o.Stream.Replay(ctx, args.ReplayRequest, target)
 	}}
-	verify = Method[VerifyArgs]{"verify", func(ctx context.Context, o *Owner, args VerifyArgs, out io.Writer) error {
-		report, err := o.Stream.Verify(ctx, args.SinkID, args.Repair)
+	verify = Method[pgwake.VerifyRequest]{"verify", func(ctx context.Context, o *Owner, args pgwake.VerifyRequest, out io.Writer) error {
+		report, err := o.Stream.Verify(ctx, args)
 		if err != nil {
 			return err
 		}
@@ -100,7 +91,7 @@ func (m Method[Args]) Call(ctx context.Context, options pgwake.Options, args Arg
 }
 
 // Verify compares the source with a Postgres sink.
-func Verify(ctx context.Context, options pgwake.Options, args VerifyArgs) (*pgwake.VerifyReport, error) {
+func Verify(ctx context.Context, options pgwake.Options, args pgwake.VerifyRequest) (*pgwake.VerifyReport, error) {
 	return decode[*pgwake.VerifyReport](func(out io.Writer) error { return verify.Call(ctx, options, args, out) })
 }
 

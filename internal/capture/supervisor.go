@@ -1,0 +1,126 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/pgwake/pgwake/changelog"
+	"github.com/pgwake/pgwake/internal/delivery"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/store"
+)
+
+// Supervisor is the goroutine that owns a stream. Its methods are safe for concurrent use.
+type Supervisor struct {
+	runner runner
+	// tasks are taken one at a time. Commands are taken by a run too, between its steps.
+	tasks chan task
+	// stopped is closed once the goroutine has ended.
+	stopped chan struct{}
+}
+
+// task is work that needs the stream to itself.
+type task struct {
+	run    func() error
+	answer chan error
+}
+
+// Start loads a stream from its store. It does not touch the source.
+func Start(from *store.Store, dispatcher *delivery.Dispatcher, config Config) (*Supervisor, error) {
+	folder, err := openFolder(from, dispatcher, &config)
+	if err != nil {
+		return nil, err
+	}
+	s := &Supervisor{tasks: make(chan task), stopped: make(chan struct{}),
+		runner: runner{folder: folder, asked: config.Mode, inbox: &inbox{arrivals: make(chan *request)}}}
+	go s.serve()
+	return s, nil
+}
+
+func (s *Supervisor) serve() {
+	defer close(s.stopped)
+	for {
+		select {
+		case t, open := <-s.tasks:
+			if !open {
+				return
+			}
+			t.answer <- t.run()
+		case r := <-s.runner.inbox.arrivals:
+			// Nothing is running, so a sync is run for it. The answer waits for that to deliver.
+			own := &request{Command: r.Command, ctx: r.ctx, answer: make(chan error, 1)}
+			s.runner.inbox.add(own)
+			err := s.runner.run(r.ctx, false)
+			r.answer <- cmp.Or(<-own.answer, err)
+		}
+	}
+}
+
+func (s *Supervisor) exclusively(ctx context.Context, run func() error) error {
+	t := task{run, make(chan error, 1)}
+	select {
+	case s.tasks <- t:
+		return <-t.answer
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Sync captures everything committed so far and delivers it, and returns the events that it logged.
+func (s *Supervisor) Sync(ctx context.Context) (logged changelog.Counts, err error) {
+	err = s.exclusively(ctx, func() error {
+		before := s.Board().State().Logged
+		err := s.runner.run(ctx, false)
+		for op, count := range s.Board().State().Logged {
+			logged[op] = count - before[op]
+		}
+		return err
+	})
+	return logged, err
+}
+
+// Run captures and delivers until ctx ends, reconnecting as need be.
+func (s *Supervisor) Run(ctx context.Context) error {
+	return s.exclusively(ctx, func() error { return s.runner.run(ctx, true) })
+}
+
+// NoteSchedule stores when the last scheduled run that succeeded began, and when the next is due.
+func (s *Supervisor) NoteSchedule(ctx context.Context, ranAt, next time.Time) error {
+	return s.exclusively(ctx, func() error {
+		log := s.runner.log
+		log.State.RanAt = ranAt
+		log.State.NextRun = next
+		return log.Commit()
+	})
+}
+
+// Do has a running stream carry out a command, or else runs a sync for it.
+func (s *Supervisor) Do(ctx context.Context, command Command) error {
+	r := &request{Command: command, ctx: ctx, answer: make(chan error, 1)}
+	select {
+	case s.runner.inbox.arrivals <- r:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-r.answer:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Board returns where the stream shows its state.
+func (s *Supervisor) Board() *Board { return s.runner.board }
+
+// Env describes the stream to a sink, as of the last commit.
+func (s *Supervisor) Env() sinks.Env { return s.runner.env(&s.Board().State().State) }
+
+// Close ends the goroutine, and drops all that is not committed. The contexts of
+// all other calls must have ended, and none may follow.
+func (s *Supervisor) Close() error {
+	close(s.tasks)
+	<-s.stopped
+	return s.runner.log.Close()
+}

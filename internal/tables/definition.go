@@ -1,0 +1,29 @@
+package tables
+
+import (
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/modes"
+)
+
+// Definition is a table as the source has it and the user has chosen it. It is
+// stored whenever either changes.
+type Definition struct {
+	ID      uint32         `json:"id"`
+	ShapeID uint32         `json:"shape"`
+	Source  *catalog.Table `json:"source"`
+	Filter  string         `json:"filter,omitempty"`
+	// Hidden and HiddenNames are the columns whose values no event depends on.
+	Hidden      []int16  `json:"hidden,omitempty"`
+	HiddenNames []string `json:"hidden_names,omitempty"`
+	// Allowlisted says that columns to come will be hidden too.
+	Allowlisted bool `json:"allowlisted,omitempty"`
+	// MaskKey is a fingerprint of the key that hashes its masked columns.
+	MaskKey string `json:"mask_key,omitempty"`
+	// LastColumn is the highest column ID given out.
+	LastColumn int `json:"last_column"`
+}
+
+// ForFeed describes the table to a feed.
+func (d *Definition) ForFeed() modes.Table {
+	return modes.Table{Table: d.Source, Hidden: d.Hidden, HiddenNames: d.HiddenNames, Allowlisted: d.Allowlisted, NeedsHidden: d.needsHidden()}
+}
