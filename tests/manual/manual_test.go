@@ -85,7 +85,7 @@ func TestTileCacheGuide(t *testing.T) {
 }
 
 var (
-	link        = regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`)
+	link        = regexp.MustCompile(`\]\(([^):# ]*)#?([^):]*)\)`)
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)`)
 	notInAnchor = regexp.MustCompile(`[^a-z0-9_ -]`)
 )
