@@ -85,7 +85,8 @@ func TestTileCacheGuide(t *testing.T) {
 }
 
 var (
-	link        = regexp.MustCompile(`\]\(([^):# ]*)#?([^):]*)\)`)
+	link        = regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`)
+	code        = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`") // where Get[T](x) is no link
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)`)
 	notInAnchor = regexp.MustCompile(`[^a-z0-9_ -]`)
 )
@@ -96,7 +97,7 @@ func TestLinks(t *testing.T) {
 		require.NoError(t, err)
 		require.NotEmpty(t, pages)
 		for _, page := range pages {
-			for _, m := range link.FindAllStringSubmatch(read(t, page), -1) {
+			for _, m := range link.FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
 				target, anchors := page, []string{}
 				if m[1] != "" {
 					target = filepath.Join(filepath.Dir(page), m[1])
