@@ -1,0 +1,169 @@
+package pgwake_test
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pgwake/pgwake"
+	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/tests/pgtest"
+	"github.com/pgwake/pgwake/tests/rig"
+)
+
+// mirror is a sink that keeps the first two values of a table's rows, and fails the
+// test at an event that does not follow from those before.
+type mirror struct {
+	t *testing.T
+	// stall, until it is closed, holds up every batch after the first with a row.
+	stall chan struct{}
+
+	mu     sync.Mutex
+	seq    uint64
+	rows   map[string]string
+	counts map[event.Op]int
+}
+
+func newMirror(t *testing.T) *mirror {
+	return &mirror{t: t, rows: map[string]string{}, counts: map[event.Op]int{}}
+}
+
+func (m *mirror) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
+	if m.stall != nil && m.count(event.Snapshot) > 0 {
+		select {
+		case <-m.stall:
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, r := range batch.Records {
+		if r.Seq > m.seq {
+			m.seq = r.Seq
+			m.apply(&r)
+		}
+	}
+	return batch.Through, nil
+}
+
+func (m *mirror) apply(r *event.Record) {
+	m.counts[r.Op]++
+	switch r.Op {
+	case event.Schema:
+	case event.Truncate:
+		clear(m.rows)
+	case event.Delete:
+		assert.NotEmpty(m.t, m.rows[string(r.Before.At(0))])
+		delete(m.rows, string(r.Before.At(0)))
+	default:
+		id := string(r.After.At(0))
+		_, known := m.rows[id]
+		assert.Equal(m.t, r.Op == event.Update, known, "%s of %s", r.Op, id)
+		m.rows[id] = id + " " + string(r.After.At(1))
+	}
+}
+
+func (m *mirror) Close() error { return nil }
+
+func (m *mirror) count(op event.Op) int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.counts[op]
+}
+
+func (m *mirror) requireEqual(db *pgtest.DB) {
+	m.t.Helper()
+	want := db.Strings(`select id || ' ' || version from big order by (id || ' ' || version) collate "C"`)
+	require.True(m.t, slices.Equal(want, slices.Sorted(maps.Values(m.rows))), "%d rows at the source, %d at the sink", len(want), len(m.rows))
+}
+
+// The table is several chunks long, and several times the log's limit.
+const bigTable = `create table big (id int primary key, version int, pad text);
+	alter table big alter pad set storage plain;
+	insert into big select i, 0, repeat('x', 7000) from generate_series(1, 14000) i`
+
+// stalledSeed runs a stream until a second sink has stopped in the middle of its seed.
+func stalledSeed(t *testing.T, mode event.Mode) (db *pgtest.DB, options pgwake.Options, first, second *mirror, stop func()) {
+	db = pgtest.New(t).Database(t)
+	db.Exec(bigTable)
+	first, second = newMirror(t), newMirror(t)
+	options = pgwake.Options{Source: db.URL, StateDir: t.TempDir(), Mode: mode, Interval: 50 * time.Millisecond, MaxLog: 16 << 20,
+		Sinks: []sinks.Target{pgwake.SinkOf("first", first)}}
+	syncOnce(t, options)
+
+	second.stall = make(chan struct{})
+	options.Sinks = append(options.Sinks, pgwake.SinkOf("second", second))
+	stream := mustOpen(t, options)
+	var running sync.WaitGroup
+	running.Go(func() { assert.ErrorIs(t, stream.Run(t.Context()), pgwake.ErrClosed) })
+	stop = sync.OnceFunc(func() {
+		assert.NoError(t, stream.Close())
+		running.Wait()
+	})
+	t.Cleanup(stop)
+	rig.Until(t, "the seed to begin", func() bool { return second.count(event.Snapshot) > 0 })
+	return db, options, first, second, stop
+}
+
+func syncOnce(t *testing.T, options pgwake.Options) {
+	stream := mustOpen(t, options)
+	_, err := stream.Sync(t.Context())
+	require.NoError(t, errors.Join(err, stream.Close()))
+}
+
+// writeEverywhere changes rows that the seed has passed, and rows that it has not.
+const writeEverywhere = `update big set version = version + 1 where id in (1, 7000, 13999);
+	delete from big where id in (2, 14000); insert into big (id, version) values (0, 0)`
+
+func TestSeedPausesNoOtherSinkAndResumes(t *testing.T) {
+	for _, mode := range []event.Mode{event.Logical, event.Trigger, event.Xmin} {
+		t.Run(string(mode), func(t *testing.T) {
+			t.Parallel()
+			db, options, first, second, stop := stalledSeed(t, mode)
+			db.Exec("begin; set local lock_timeout = '20s'; lock table big; commit") // no transaction waits for the sink
+			db.Exec(writeEverywhere)
+			rig.Until(t, "the first sink to get the changes", func() bool { return first.count(event.Insert) == 1 })
+			stop()
+
+			db.Exec("update big set version = version + 1 where id in (0, 1, 3)")
+			close(second.stall)
+			syncOnce(t, options)
+			first.requireEqual(db)
+			second.requireEqual(db)
+			require.Equal(t, 14000, first.count(event.Snapshot), "the first sink was pushed out of the log")
+			require.LessOrEqual(t, second.count(event.Snapshot), 14001, "the seed began again")
+		})
+	}
+}
+
+func TestSeedEndsRightThroughDDL(t *testing.T) {
+	for _, ddl := range []string{
+		"vacuum full big",
+		"alter table big drop column pad",
+		"alter table big alter version type bigint using version + 10",
+		"alter table big drop constraint big_pkey, add primary key (id, version)",
+		"truncate big; insert into big values (1, 5), (2, 5)",
+	} {
+		t.Run(ddl, func(t *testing.T) {
+			t.Parallel()
+			db, options, first, second, stop := stalledSeed(t, event.Logical)
+			db.Exec(writeEverywhere)
+			rig.Until(t, "the first sink to get the changes", func() bool { return first.count(event.Insert) == 1 })
+			db.Exec(ddl)
+			close(second.stall)
+			stop()
+			syncOnce(t, options)
+			first.requireEqual(db)
+			second.requireEqual(db)
+		})
+	}
+}
