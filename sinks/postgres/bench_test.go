@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -34,12 +36,37 @@ func benchRig(b *testing.B, setup string) *rig {
 	return rigOn(b, server.Database(b), server.Database(b), setup)
 }
 
-// timed reports the rate of work, which handles so many rows.
-func timed(b *testing.B, rows int, work func()) {
+// timed reports the rate of work, which handles so many rows, and the CPU time
+// that it took here and at the replica. Those hold steady on a busy machine.
+func timed(b *testing.B, r *rig, rows int, work func()) {
+	server := serverCPU(r)
+	client := clientCPU(b)
+	b.ReportAllocs()
 	b.ResetTimer()
 	work()
 	b.StopTimer()
 	b.ReportMetric(float64(rows)/b.Elapsed().Seconds(), "rows/s")
+	b.ReportMetric(float64((clientCPU(b) - client).Milliseconds()), "client-cpu-ms")
+	b.ReportMetric(float64((serverCPU(r) - server).Milliseconds()), "server-cpu-ms")
+}
+
+func clientCPU(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// serverCPU sums over the replica's backends. It is zero where there is no /proc.
+func serverCPU(r *rig) (total time.Duration) {
+	for _, pid := range r.replica.Strings("select pid from pg_stat_activity where datname = current_database()") {
+		var used time.Duration
+		if stat, err := os.ReadFile("/proc/" + pid + "/schedstat"); err == nil {
+			_, err = fmt.Sscan(string(stat), &used)
+			require.NoError(r, err)
+		}
+		total += used
+	}
+	return total
 }
 
 // The benchmarks each do their work once: run them with -benchtime 1x.
@@ -48,12 +75,12 @@ func BenchmarkFirstCopy(b *testing.B) {
 	b.Run("sink", func(b *testing.B) {
 		r := benchRig(b, ordersDDL+"insert into orders "+orders(1, benchRows))
 		records := r.firstCopy("orders")
-		timed(b, benchRows, func() { r.stream(records, batchRows) })
+		timed(b, r, benchRows, func() { r.stream(records, batchRows) })
 	})
 	b.Run("COPY", func(b *testing.B) {
 		r := benchRig(b, ordersDDL+"insert into orders "+orders(1, benchRows))
 		r.replica.Exec(ordersDDL)
-		timed(b, benchRows, func() {
+		timed(b, r, benchRows, func() {
 			reader, writer := io.Pipe()
 			go func() {
 				buffered := bufio.NewWriterSize(writer, 64<<10)
@@ -81,7 +108,7 @@ func BenchmarkMixedChanges(b *testing.B) {
 			if order == "shuffled" {
 				rand.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
 			}
-			timed(b, len(records), func() { r.stream(records, batchRows) })
+			timed(b, r, len(records), func() { r.stream(records, batchRows) })
 		})
 	}
 	b.Run("subscription", func(b *testing.B) {
@@ -91,7 +118,7 @@ func BenchmarkMixedChanges(b *testing.B) {
 		r.schema("orders")
 		records := changes(r)
 		r.exec("delete from orders where id = 2")
-		timed(b, len(records), func() {
+		timed(b, r, len(records), func() {
 			r.replica.Admin("create subscription orders connection '" + r.source.URL + "' publication orders with (create_slot = false, copy_data = false)")
 			r.replica.Await("select not exists (select from orders where id = 2)")
 		})
@@ -103,7 +130,7 @@ func BenchmarkOneRowBatches(b *testing.B) {
 	r := benchRig(b, ordersDDL+"insert into orders "+orders(1, 2000))
 	r.copy("orders")
 	records := r.update("orders", "status = 'shipped'")
-	timed(b, len(records), func() { r.stream(records, 1) })
+	timed(b, r, len(records), func() { r.stream(records, 1) })
 }
 
 func BenchmarkThousandTables(b *testing.B) {
@@ -118,7 +145,7 @@ func BenchmarkThousandTables(b *testing.B) {
 	for _, name := range names {
 		updates = append(updates, r.update(name, "v = 'b' where id = 1")...)
 	}
-	timed(b, 10*len(names), func() { r.stream(records, batchRows) })
+	timed(b, r, 10*len(names), func() { r.stream(records, batchRows) })
 	r.close()
 	start := time.Now()
 	r.stream(updates, batchRows)
