@@ -8,13 +8,17 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks/postgres/internal/encode"
+	"github.com/pgwake/pgwake/sinks/postgres/internal/relation"
 	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
@@ -91,6 +95,53 @@ func BenchmarkFirstCopy(b *testing.B) {
 			require.NoError(b, err)
 		})
 	})
+}
+
+// BenchmarkCopyFormats loads the same values by the sink's binary COPY, by its text
+// COPY, and by pgx's binary codecs.
+func BenchmarkCopyFormats(b *testing.B) {
+	const rows, width = 100_000, 8
+	for _, c := range [][2]string{
+		{"integer", "i * 13"}, {"double precision", "i / 7.0"}, {"numeric", "round(i / 7.0, 2)"}, {"text", "md5(i::text)"},
+		{"uuid", "md5(i::text)"}, {"bytea", "sha256(int4send(i))"}, {"date", "date '2000-01-01' + i % 9999"},
+		{"timestamp with time zone", "to_timestamp(1800000000 + i / 10.0)"}, {"text[]", "array['a' || i % 10, 'b']"},
+	} {
+		var names []string
+		var positions []int
+		for i := range width {
+			names = append(names, fmt.Sprint("c", i))
+			positions = append(positions, i)
+		}
+		columns := slices.Repeat([]relation.Column{{Bare: c[0]}}, width)
+		copyFrom := func(r *rig, options string, data io.Reader) error {
+			_, err := r.to.PgConn().CopyFrom(r.Context(), data, "copy t from stdin"+options)
+			return err
+		}
+		for format, load := range map[string]func(*rig, []event.Row) error{
+			"binary": func(r *rig, data []event.Row) error {
+				return copyFrom(r, " (format binary)", encode.CopyBinary(data, positions, columns))
+			},
+			"text": func(r *rig, data []event.Row) error { return copyFrom(r, "", encode.CopyText(data, positions)) },
+			"pgx": func(r *rig, data []event.Row) error {
+				values := make([]any, width)
+				_, err := r.to.CopyFrom(r.Context(), pgx.Identifier{"t"}, names, pgx.CopyFromSlice(rows, func(i int) ([]any, error) {
+					for j, value := range data[i].Values(nil) {
+						values[j] = string(value)
+					}
+					return values, nil
+				}))
+				return err
+			},
+		} {
+			b.Run(c[0]+"/"+format, func(b *testing.B) {
+				r := benchRig(b, "")
+				r.replica.Exec("create table t (" + strings.Join(names, " "+c[0]+", ") + " " + c[0] + ")")
+				value := "(" + c[1] + ")::" + c[0]
+				data := r.query(r.from, fmt.Sprintf("select %s from generate_series(1, %d) i", strings.Repeat(value+", ", width-1)+value, rows))
+				timed(b, r, rows, func() { require.NoError(b, load(r, data)) })
+			})
+		}
+	}
 }
 
 func BenchmarkMixedChanges(b *testing.B) {

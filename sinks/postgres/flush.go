@@ -1,36 +1,36 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
-	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/sinks/postgres/internal/schema"
 )
 
 const (
-	// settleTime is the pause in a copy after which it is taken to have ended.
-	// A wrong guess only slows the rest of it.
-	settleTime = 3 * time.Second
+	// quietTime is the pause in a copy after which it is taken to have ended.
+	quietTime = 3 * time.Second
 	// refreshTime is how often a busy stream's indexes and sequences are renewed.
 	refreshTime = time.Minute
 )
 
-// schedule sets when the work that follows a batch is due.
-func (s *sink) schedule() {
+// schedule sets when the flush after a batch is due.
+func (s *sink) schedule(copying bool) {
 	switch {
-	case s.unsettled:
-		s.due, s.unsettled = time.Now().Add(settleTime), false
+	case copying:
+		s.due = time.Now().Add(quietTime)
 	case s.due.IsZero() && (s.opts.indexes || s.opts.sequences):
 		s.due = time.Now().Add(refreshTime)
 	}
 }
 
+func (s *sink) midway() bool { return s.tx != nil && s.tx.midway }
+
 func (s *sink) Due() time.Time {
-	if s.midway {
+	if s.midway() {
 		return time.Time{}
 	}
 	return s.due
@@ -38,87 +38,48 @@ func (s *sink) Due() time.Time {
 
 // Flush commits a load and builds its tables' keys, then copies indexes and sequences.
 func (s *sink) Flush(ctx context.Context) (uint64, error) {
-	if _, ours, _ := s.Cursor(ctx); s.midway || !ours {
+	if _, ours, _ := s.Cursor(ctx); !ours || s.midway() {
 		return 0, nil
 	}
-	// The ledger must know where the source is, and what is withheld, even if no row has changed.
-	if !s.open() && (s.book.owner() != s.self.current() || s.rulesChanged()) {
-		if err := s.begin(ctx, s.held); err != nil {
-			return 0, explain(err)
-		}
-		s.through = s.held
+	// New options, rules and owners must reach the replica even if no row has changed.
+	rulesChanged := s.rules != nil && s.rules.Current() != s.meta.Rules
+	if s.tx == nil && (len(s.outdated) > 0 || rulesChanged || s.meta.OwnerChanged()) {
+		s.begin(ctx, s.committed)
 	}
-	if s.open() {
-		if err := s.commit(ctx, s.through); err != nil {
-			return 0, explain(err)
-		}
+	if s.tx != nil {
+		s.commit(ctx, s.tx.through)
 	}
 	s.due = time.Time{}
-	var live, unsettled []*table
-	for _, t := range s.byOID {
-		t.inherited = false
-		if t.live() {
-			live = append(live, t)
+	tables, extras := s.schema.Tables, s.schema.Extras
+	live := tables.Select(func(t *schema.Table) bool { return t.Live() })
+	for _, t := range live {
+		t.Inherited = false // No first copy came. Later snapshot rows are a backfill.
+	}
+	s.inTransactions(ctx, tables.Select(isLoading), func(some []*schema.Table) {
+		for _, t := range some {
+			tables.BuildKey(ctx, t)
 		}
-		if t.ID != nil && (t.State.Loading || t.live() && s.outdated(t)) {
-			unsettled = append(unsettled, t)
-		}
+	})
+	if s.opts.indexes {
+		wanted := extras.SourceIndexes(ctx, live)
+		s.inTransactions(ctx, slices.Collect(maps.Keys(wanted)), func(some []*schema.Table) { extras.CopyIndexes(ctx, some, wanted) })
 	}
-	err := s.each(ctx, unsettled, func(t *table) error { return s.buildKey(ctx, t) })
-	if err == nil && s.opts.indexes {
-		err = s.copyIndexes(ctx, live)
+	if s.opts.sequences {
+		wanted := extras.SourceSequences(ctx, live)
+		s.inTransactions(ctx, slices.Collect(maps.Keys(wanted)), func(some []*schema.Table) { extras.CopySequences(ctx, some, wanted) })
 	}
-	if err == nil && s.opts.sequences {
-		err = s.copySequences(ctx, live)
-	}
-	return s.held, explain(err)
+	return s.committed, explain(s.db.Err())
 }
 
-// each works on described tables, so many to a transaction.
-func (s *sink) each(ctx context.Context, tables []*table, work func(*table) error) error {
-	slices.SortFunc(tables, func(a, b *table) int { return int(*a.ID) - int(*b.ID) })
-	for chunk := range slices.Chunk(tables, tablesPerTransaction) {
-		if err := s.begin(ctx, s.held); err != nil {
-			return err
-		}
-		if err := s.describe(ctx, chunk...); err != nil {
-			return err
-		}
-		for _, t := range chunk {
-			s.about = t.State.Shape.String()
-			if err := work(t); err != nil {
-				return err
-			}
-		}
-		if err := s.commit(ctx, s.held); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func isLoading(t *schema.Table) bool { return t.Loading }
 
-func (t *table) sourceName() string { return pg.Ident(t.State.Shape.Schema, t.State.Shape.Name) }
-
-// askAbout runs a script that takes tables' names and answers with a list for each.
-func askAbout[T any](ctx context.Context, db *session, name string, tables []*table, nameOf func(*table) string) (map[string][]T, error) {
-	names := make([]string, len(tables))
-	for i, t := range tables {
-		names[i] = nameOf(t)
+// inTransactions works on the tables, so many to a transaction.
+func (s *sink) inTransactions(ctx context.Context, tables []*schema.Table, work func([]*schema.Table)) {
+	slices.SortFunc(tables, func(a, b *schema.Table) int { return cmp.Compare(*a.ID, *b.ID) })
+	for some := range slices.Chunk(tables, tablesPerTransaction) {
+		s.begin(ctx, s.committed)
+		s.schema.Tables.Describe(ctx, some...)
+		work(some)
+		s.commit(ctx, s.committed)
 	}
-	list, err := json.Marshal(names)
-	if err != nil {
-		return nil, err
-	}
-	return ask[map[string][]T](ctx, db, script(name), string(list))
-}
-
-// optional runs work that the rows do not depend on. If the replica refuses
-// it, that is logged and the stream goes on.
-func (s *sink) optional(ctx context.Context, kind, name string, work func() error) error {
-	failure, err := s.attempt(ctx, work, anyFailure)
-	if failure != nil && !s.warned[[3]string{s.about, kind, name}] {
-		s.warned[[3]string{s.about, kind, name}] = true
-		s.env.Log.Warn("cannot copy "+kind+" to the replica", zap.String("name", name), zap.Error(failure))
-	}
-	return err
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/pgwake/pgwake/event"
 )
 
-func TestChangesAreNettedByKey(t *testing.T) {
+func TestChangesAreCoalescedByKey(t *testing.T) {
 	eachSize(t, func(t *testing.T, rows string) {
 		r := newRig(t, `create table t (v text, id int, part text, primary key (part, id)); create table only_key (id int primary key);
 			insert into t select 'a', i, 'p' from `+rows+`; insert into only_key select i from `+rows)

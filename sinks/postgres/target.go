@@ -7,7 +7,11 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/pgwake/pgwake/catalog"
+	"github.com/pgwake/pgwake/internal/pg"
 	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/postgres/internal/metadata"
+	"github.com/pgwake/pgwake/sinks/postgres/internal/pipeline"
 )
 
 // maxName is the longest identifier that Postgres keeps whole, in bytes.
@@ -35,27 +39,34 @@ func Target(spec sinks.Spec) (sinks.Target, error) {
 		return sinks.Target{}, err
 	}
 	return sinks.Target{
-		ID:     spec.ID(),
-		Layout: fmt.Sprintf("schemas=%q soft-delete=%q", opts.schemas, opts.deletedAt),
-		Open: func(ctx context.Context, env sinks.Env) (sinks.Sink, error) {
-			s, err := open(ctx, opts, env)
-			if err != nil {
-				return nil, err
-			}
-			return s, nil
-		},
-		Replica: func(ctx context.Context, env sinks.Env) (sinks.Replica, error) {
-			self, err := newClaimant(ctx, opts, env)
-			if err != nil {
-				return nil, err
-			}
-			db, err := connect(ctx, opts.url)
-			if err != nil {
-				return nil, err
-			}
-			return &replica{session: db, self: self}, nil
-		},
+		ID:      spec.ID(),
+		Layout:  fmt.Sprintf("schemas=%q soft-delete=%q", opts.schemas, opts.deletedAt),
+		Open:    func(ctx context.Context, env sinks.Env) (sinks.Sink, error) { return open(ctx, opts, env) },
+		Replica: func(ctx context.Context, env sinks.Env) (sinks.Replica, error) { return openReplica(ctx, opts, env) },
 	}, nil
+}
+
+// connect opens the replica, and says who asks for a copy there.
+func connect(ctx context.Context, opts options, env sinks.Env) (*pipeline.Conn, metadata.Claimant, error) {
+	claimant := metadata.Claimant{
+		Stream: env.Stream, Name: env.Name, Sinks: env.Sinks, Origin: env.Origin,
+		Sink: opts.id, TakeOver: opts.takeOver, SchemaFor: opts.schemaFor,
+	}
+	if env.Origin == nil {
+		source, err := env.Source(ctx)
+		if err != nil {
+			return nil, claimant, err
+		}
+		defer pg.Close(source)
+		server, err := catalog.DescribeServer(ctx, source)
+		if err != nil {
+			return nil, claimant, err
+		}
+		origin := server.Origin(source)
+		claimant.Origin = func() catalog.Origin { return origin }
+	}
+	conn, err := pg.Connect(ctx, opts.url, "sink")
+	return &pipeline.Conn{Raw: conn}, claimant, err
 }
 
 var schemaPair = regexp.MustCompile(`^(?:("(?:[^"]|"")+"|[^":]+):)?("(?:[^"]|"")+"|[^":]+)$`)

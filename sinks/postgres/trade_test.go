@@ -32,7 +32,7 @@ func TestRowsTradeValuesAcrossBatches(t *testing.T) {
 		r.exec("truncate t")
 		r.write(r.truncate("t"), r.insert("t", "values (20, 20)"))
 		r.has(rows, "20 20 new")
-		r.has("select count(*) from pg_tables where tablename like 'parked%'", "0")
+		r.has("select count(*) from pg_tables where tablename like 'staged%'", "0")
 	}
 }
 
