@@ -9,7 +9,7 @@
 // a few kilobytes. Buckets that differ are split by more bits for as long as that
 // pays, and only then are their rows' hashes fetched, a bounded number at a time.
 //
-// # Not crying wolf
+// # Telling lag from a difference
 //
 // Under writes the replica always trails, so a suspect is not yet a difference.
 // It becomes one only in this order:
@@ -20,6 +20,6 @@
 //
 // The source held that very row version from before the catch-up until after
 // it, so the replica must have it. A row that is absent from the source has no
-// xmin to show that it did not come and go, and so must hold still for several
-// rounds. A row that never holds still is counted apart.
+// xmin to show that it did not come and go, and so must stay absent for several
+// rounds. A row that changes in every round is counted apart.
 package verify

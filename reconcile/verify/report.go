@@ -79,18 +79,14 @@ func (t *TableReport) Uncompared() bool {
 
 func (t *TableReport) differences() int64 { return t.Missing + t.Extra + t.Different }
 
-// sortKeys puts shorter values first, which is the natural order of numbers.
-func (t *TableReport) sortKeys() {
-	order := make([]int, len(t.Keys))
-	for i := range order {
-		order[i] = i
-	}
-	keys, kinds := slices.Clone(t.Keys), slices.Clone(t.Kinds)
-	slices.SortFunc(order, func(i, j int) int {
-		return slices.CompareFunc(keys[i], keys[j], func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+// list fills Keys and Kinds. Shorter values come first, which is the natural order of numbers.
+func (t *TableReport) list(differences []difference) {
+	slices.SortFunc(differences, func(a, b difference) int {
+		return slices.CompareFunc(a.key, b.key, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
 	})
-	for to, from := range order {
-		t.Keys[to], t.Kinds[to] = keys[from], kinds[from]
+	for _, d := range differences {
+		t.Keys = append(t.Keys, d.key)
+		t.Kinds = append(t.Kinds, d.kind)
 	}
 }
 
@@ -137,7 +133,8 @@ func (t *TableReport) writeDifferences(text *strings.Builder) {
 		humanize.Comma(t.Missing), humanize.Comma(t.Extra), humanize.Comma(t.Different))
 	shown, hidden := map[Kind]int{}, int64(0)
 	for i, key := range t.Keys {
-		if shown[t.Kinds[i]]++; shown[t.Kinds[i]] > shownKeys {
+		shown[t.Kinds[i]]++
+		if shown[t.Kinds[i]] > shownKeys {
 			hidden++
 			continue
 		}

@@ -10,7 +10,9 @@ import (
 )
 
 const (
+	// firstMask gives the buckets of the first scan, and maxBits bounds any mask.
 	firstMask = 1<<10 - 1
+	maxBits   = 48
 	// maxTallies bounds the buckets or ids that one query returns, and so memory.
 	maxTallies = 1 << 17
 	// partRows is the size that buckets are split to, as far as memory allows.
@@ -25,21 +27,22 @@ type bucket struct{ number, rows int64 }
 // differing returns, in order, the buckets whose content is not the same.
 func differing(source, replica map[int64]tally) []bucket {
 	var buckets []bucket
-	for number, theirs := range source {
-		if ours := replica[number]; ours.content != theirs.content {
-			buckets = append(buckets, bucket{number, max(theirs.rows, ours.rows)})
+	for number, t := range source {
+		if t.content != replica[number].content {
+			buckets = append(buckets, bucket{number, max(t.rows, replica[number].rows)})
 		}
 	}
-	for number, ours := range replica {
+	for number, t := range replica {
 		if _, shared := source[number]; !shared {
-			buckets = append(buckets, bucket{number, ours.rows})
+			buckets = append(buckets, bucket{number, t.rows})
 		}
 	}
 	slices.SortFunc(buckets, func(a, b bucket) int { return cmp.Compare(a.number, b.number) })
 	return buckets
 }
 
-func choose(mask int64, buckets []bucket) (chosen selection, rows int64) {
+// selectBuckets also returns how many rows they hold.
+func selectBuckets(mask int64, buckets []bucket) (chosen selection, rows int64) {
 	chosen.mask = mask
 	for _, b := range buckets {
 		chosen.buckets = append(chosen.buckets, b.number)
@@ -79,7 +82,7 @@ func (c *comparison) search(ctx context.Context) error {
 		return err
 	}
 	c.report.Overflow = c.report.differences() > MaxKeys || !c.keyed() && c.report.Differs()
-	c.report.sortKeys()
+	c.report.list(c.named)
 	return nil
 }
 
@@ -87,9 +90,10 @@ func (c *comparison) search(ctx context.Context) error {
 // most of those out, then has the rest examined.
 func (c *comparison) narrow(ctx context.Context, mask int64, buckets []bucket) error {
 	for len(buckets) > 0 {
-		chosen, rows := choose(mask, buckets)
+		chosen, rows := selectBuckets(mask, buckets)
+		// Each bucket splits into 2^extraBits parts.
 		extraBits := bits.Len64(uint64(min(rows/partRows, maxTallies)/int64(len(buckets)))) - 1
-		if rows <= fewRows || extraBits < 1 || bits.Len64(uint64(mask))+extraBits > 48 {
+		if rows <= fewRows || extraBits < 1 || bits.Len64(uint64(mask))+extraBits > maxBits {
 			break
 		}
 		mask = mask<<extraBits | (1<<extraBits - 1)
@@ -98,23 +102,23 @@ func (c *comparison) narrow(ctx context.Context, mask int64, buckets []bucket) e
 			return err
 		}
 		buckets = differing(source, replica)
-		if _, left := choose(mask, buckets); left > rows/2 {
+		if _, left := selectBuckets(mask, buckets); left > rows/2 {
 			break
 		}
 	}
-	// If it was memory that stopped the splitting, it goes on a share at a time.
-	if _, rows := choose(mask, buckets); rows > partRows*maxTallies && len(buckets) > 1 {
-		return c.inShares(buckets, partRows*maxTallies, func(share []bucket) error { return c.narrow(ctx, mask, share) })
+	// If it was memory that stopped the splitting, it goes on a group at a time.
+	if _, rows := selectBuckets(mask, buckets); rows > partRows*maxTallies && len(buckets) > 1 {
+		return c.inGroups(buckets, partRows*maxTallies, func(group []bucket) error { return c.narrow(ctx, mask, group) })
 	}
-	return c.inShares(buckets, maxTallies, func(share []bucket) error {
-		chosen, _ := choose(mask, share)
+	return c.inGroups(buckets, maxTallies, func(group []bucket) error {
+		chosen, _ := selectBuckets(mask, group)
 		return c.examine(ctx, chosen)
 	})
 }
 
-// inShares works on buckets of up to maxRows rows together, until more
+// inGroups works on buckets of up to maxRows rows together, until more
 // differences are known than a report names.
-func (c *comparison) inShares(buckets []bucket, maxRows int64, work func([]bucket) error) error {
+func (c *comparison) inGroups(buckets []bucket, maxRows int64, work func([]bucket) error) error {
 	for len(buckets) > 0 {
 		if c.report.differences() > MaxKeys {
 			c.report.Partial = true

@@ -15,6 +15,10 @@ import (
 // hashFunction is SQL that turns the text %s into a bigint.
 type hashFunction string
 
+func (h hashFunction) of(columns []string) string {
+	return fmt.Sprintf(string(h), "row("+strings.Join(columns, ", ")+")::text")
+}
+
 // commonHash returns Postgres's own hash, which is several times faster than
 // md5, unless the two servers' encodings or byte orders make it disagree.
 func commonHash(ctx context.Context, sides Sides) (hashFunction, error) {
@@ -52,32 +56,16 @@ type tally struct {
 
 type content struct{ rows, digest int64 }
 
+// rowHashes is SQL for the hashes of a row's key and of all of it, and for the
+// key's columns. Without a key, id is the digest.
+type rowHashes struct{ id, digest, key string }
+
 // side is a table on one of the two servers.
 type side struct {
 	name string
 	conn *pgx.Conn
 	from string
-	// id and digest are SQL for the hashes of a row's key and of all of it.
-	id, digest string
-	key        string
-}
-
-func newSide(name string, conn *pgx.Conn, from string, columns, key []string, hash hashFunction) *side {
-	s := &side{name: name, conn: conn, from: from, key: list(key)}
-	s.digest = fmt.Sprintf(string(hash), "row("+list(columns)+")::text")
-	s.id = s.digest
-	if len(key) > 0 {
-		s.id = fmt.Sprintf(string(hash), "row("+s.key+")::text")
-	}
-	return s
-}
-
-func list(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = pg.Ident(name)
-	}
-	return strings.Join(quoted, ", ")
+	rowHashes
 }
 
 // within returns the FROM and WHERE clauses for a selection. IS TRUE keeps the
@@ -95,8 +83,9 @@ func (s *side) within(rows selection) string {
 
 // read runs a query under READ COMMITTED, which takes its snapshot after the
 // table's lock: to an earlier snapshot, a rewritten table looks empty.
-func (s *side) read(ctx context.Context, query func() error) error {
-	err := pg.Within(ctx, s.conn, pg.Write, query, "set transaction read only", "set local work_mem = '32MB'")
+func (s *side) read(ctx context.Context, query pg.Query) error {
+	run := func() error { return pg.Pipeline(ctx, s.conn, query) }
+	err := pg.Within(ctx, s.conn, pg.Write, run, "set transaction read only", "set local work_mem = '32MB'")
 	if err != nil {
 		return fmt.Errorf("on the %s: %w", s.name, pg.Discreet(err))
 	}
@@ -117,28 +106,26 @@ func (s *side) tallies(ctx context.Context, rows selection, mask int64) (map[int
 	sql := fmt.Sprintf("select id & (%d), count(*), (sum(digest) %% 9223372036854775807)::bigint, %s::bigint from (%s) hashed group by 1",
 		mask, versions, hashed)
 	tallies := map[int64]tally{}
-	return tallies, s.read(ctx, func() error {
-		return pg.BinaryRows(ctx, s.conn, sql, func(values [][]byte) error {
-			number := func(i int) int64 { return int64(binary.BigEndian.Uint64(values[i])) }
-			tallies[number(0)] = tally{content{number(1), number(2)}, number(3)}
-			return nil
-		})
-	})
+	err := s.read(ctx, pg.Query{SQL: sql, Binary: true, Each: func(values [][]byte) error {
+		number := func(i int) int64 { return int64(binary.BigEndian.Uint64(values[i])) }
+		tallies[number(0)] = tally{content{number(1), number(2)}, number(3)}
+		return nil
+	}})
+	return tallies, err
 }
 
 // keys returns the text of the keys with these ids.
 func (s *side) keys(ctx context.Context, ids []int64) (map[int64][]string, error) {
 	keys := map[int64][]string{}
 	sql := fmt.Sprintf("select %s, %s %s", s.id, s.key, s.within(selection{wholeID, ids}))
-	return keys, s.read(ctx, func() error {
-		return pg.Rows(ctx, s.conn, sql, func(values [][]byte) error {
-			id, err := strconv.ParseInt(string(values[0]), 10, 64)
-			key := make([]string, len(values)-1)
-			for i, value := range values[1:] {
-				key[i] = string(value)
-			}
-			keys[id] = key
-			return err
-		})
-	})
+	err := s.read(ctx, pg.Query{SQL: sql, Each: func(values [][]byte) error {
+		id, err := strconv.ParseInt(string(values[0]), 10, 64)
+		key := make([]string, len(values)-1)
+		for i, value := range values[1:] {
+			key[i] = string(value)
+		}
+		keys[id] = key
+		return err
+	}})
+	return keys, err
 }

@@ -3,10 +3,13 @@ package verify
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/pg"
 )
 
 // Sides are the two databases. Neither connection may be in a transaction.
@@ -50,30 +53,42 @@ type comparison struct {
 	source, replica *side
 	catchUp         func(ctx context.Context) error
 	report          *TableReport
+	// named are the differences whose keys the report will list.
+	named []difference
+}
+
+type difference struct {
+	key  []string
+	kind Kind
 }
 
 func newComparison(sides Sides, table Table, hash hashFunction) *comparison {
 	shape := table.Shape
+	// The lists are never null in JSON.
 	report := &TableReport{Table: shape, Schema: shape.Schema, Name: shape.Name, KeyColumns: []string{}, Keys: [][]string{}, Kinds: []Kind{}, NotCompared: []string{}}
-	var columns []string
+	var columns, key []string
 	for _, column := range shape.Columns {
 		if column.Mask == "" {
-			columns = append(columns, column.Name)
+			columns = append(columns, pg.Ident(column.Name))
 		} else {
 			report.NotCompared = append(report.NotCompared, column.Name)
 		}
 	}
 	report.NotCompared = append(report.NotCompared, table.Excluded...)
-	for _, position := range shape.Key {
-		if shape.Columns[position].Mask != "" {
-			report.KeyColumns = []string{} // The two sides do not share this key.
-			break
+	// A masked key differs between the sides, so rows are then compared as without a key.
+	if !slices.ContainsFunc(shape.Key, func(position int) bool { return shape.Columns[position].Mask != "" }) {
+		for _, position := range shape.Key {
+			report.KeyColumns = append(report.KeyColumns, shape.Columns[position].Name)
+			key = append(key, pg.Ident(shape.Columns[position].Name))
 		}
-		report.KeyColumns = append(report.KeyColumns, shape.Columns[position].Name)
+	}
+	hashes := rowHashes{key: strings.Join(key, ", "), digest: hash.of(columns), id: hash.of(columns)}
+	if len(key) > 0 {
+		hashes.id = hash.of(key)
 	}
 	return &comparison{
-		source:  newSide("source", sides.Source, table.SourceFrom, columns, report.KeyColumns, hash),
-		replica: newSide("replica", sides.Replica, table.ReplicaFrom, columns, report.KeyColumns, hash),
+		source:  &side{"source", sides.Source, table.SourceFrom, hashes},
+		replica: &side{"replica", sides.Replica, table.ReplicaFrom, hashes},
 		catchUp: sides.CatchUp,
 		report:  report,
 	}
