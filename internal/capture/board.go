@@ -3,7 +3,7 @@ package capture
 import (
 	"context"
 	"errors"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -27,18 +27,34 @@ type Board struct {
 	source string
 	owner  pg.Owner
 
-	mu sync.Mutex
-	// tables and ids describe the live tables, and are replaced rather than changed.
-	tables        []status.Table
-	ids           []uint32
-	publishedAt   time.Time
-	running       bool
-	heardAt       time.Time
-	failure       string
-	unboundedSlot string
-	// reading is the source as it was last identified, which may be after the last commit.
-	reading catalog.Origin
+	posted atomic.Pointer[posting]
 }
+
+// posting is what the Board shows beside the last commit. It is replaced, and never changed.
+type posting struct {
+	// tables and ids describe the live tables as they were at tablesAt.
+	tables   []status.Table
+	ids      []uint32
+	tablesAt time.Time
+	running  bool
+	heardAt  time.Time
+	failure  error
+	// origin is the source as it was last identified.
+	origin        catalog.Origin
+	unboundedSlot string
+}
+
+// post is for the stream's own goroutine.
+func (b *Board) post(change func(*posting)) {
+	next := *b.posted.Load()
+	change(&next)
+	b.posted.Store(&next)
+}
+
+func (b *Board) origin() catalog.Origin { return b.posted.Load().origin }
+
+// UnboundedSlot names the slot that the last session left, if nothing on the server limits the WAL that it keeps.
+func (b *Board) UnboundedSlot() string { return b.posted.Load().unboundedSlot }
 
 // State returns the stream's state as of the last commit.
 func (b *Board) State() *changelog.Committed { return b.log.Committed() }
@@ -48,59 +64,23 @@ func (b *Board) dialer() dialer { return dialer{b.source, b.State().Name, b.owne
 // Connect opens a new connection to the source.
 func (b *Board) Connect(ctx context.Context) (*pgx.Conn, error) { return b.dialer().connect(ctx) }
 
-func (b *Board) update(change func()) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	change()
-}
-
-func (b *Board) heard()                  { b.update(func() { b.heardAt = time.Now() }) }
-func (b *Board) setRunning(running bool) { b.update(func() { b.running = running }) }
-
-func (b *Board) setFailure(err error) {
-	b.update(func() {
-		b.failure = ""
-		if err != nil && !errors.Is(err, context.Canceled) {
-			b.failure = err.Error()
-		}
-	})
-}
-
-func (b *Board) setUnboundedSlot(name string) { b.update(func() { b.unboundedSlot = name }) }
-
-// UnboundedSlot names the slot that the last session left, if nothing on the server limits the WAL that it keeps.
-func (b *Board) UnboundedSlot() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.unboundedSlot
-}
-
-func (b *Board) setOrigin(origin catalog.Origin) { b.update(func() { b.reading = origin }) }
-
-func (b *Board) origin() catalog.Origin {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.reading
-}
-
 // publishSoon is publish a few times a second at most, as commits may be far more.
 func (b *Board) publishSoon(live []*tables.Table) {
-	if time.Since(b.publishedAt) >= 100*time.Millisecond {
+	if time.Since(b.posted.Load().tablesAt) >= 100*time.Millisecond {
 		b.publish(live)
 	}
 }
 
 // publish shows the tables, which must be as committed.
 func (b *Board) publish(live []*tables.Table) {
-	described, ids := make([]status.Table, len(live)), make([]uint32, len(live))
-	for i, t := range live {
-		described[i] = describe(t, b.log.State.Mode)
-		ids[i] = t.ID
-	}
-	b.publishedAt = time.Now()
-	b.update(func() {
-		b.tables = described
-		b.ids = ids
+	b.post(func(p *posting) {
+		p.tables = make([]status.Table, len(live))
+		p.ids = make([]uint32, len(live))
+		p.tablesAt = time.Now()
+		for i, t := range live {
+			p.tables[i] = describe(t, b.log.State.Mode)
+			p.ids[i] = t.ID
+		}
 	})
 }
 
@@ -131,11 +111,12 @@ func describe(t *tables.Table, mode event.Mode) status.Table {
 
 // Status returns the stream's state as of a recent commit.
 func (b *Board) Status() status.Stream {
-	s := b.State()
+	s, p := b.State(), b.posted.Load()
 	head, _ := b.store.Head()
-	view := status.Stream{Name: s.Name, ID: s.ID, Source: s.Address, Database: s.Database, Mode: s.Mode, Pinned: s.Pin != "", Why: s.Why,
-		Position: status.Position{Seq: head.Seq}, CurrentAt: s.CurrentAt, Events: map[string]uint64{}, LogBytes: head.Bytes(), Limits: s.Limits,
-		NextRun: s.NextRun, ReconciledAt: s.ReconciledAt, Gaps: append([]status.Gap{}, s.Gaps...), GapCount: s.GapCount}
+	view := status.Stream{Name: s.Name, ID: s.ID, Source: s.Address, Database: s.Database, Running: p.running,
+		Mode: s.Mode, Pinned: s.Pin != "", Why: s.Why, Position: status.Position{Seq: head.Seq}, CurrentAt: s.CurrentAt, HeardAt: p.heardAt,
+		Events: map[string]uint64{}, LogBytes: head.Bytes(), Limits: s.Limits, NextRun: s.NextRun, ReconciledAt: s.ReconciledAt,
+		Tables: p.tables, Sinks: b.sinks.Status(p.ids), Gaps: append([]status.Gap{}, s.Gaps...), GapCount: s.GapCount}
 	for op := event.Snapshot; op <= event.Schema; op++ {
 		view.Events[op.String()] = s.Logged[op]
 	}
@@ -147,16 +128,11 @@ func (b *Board) Status() status.Stream {
 		view.Position.Slot = s.Names().Slot
 		view.Position.TemporarySlot = s.TemporarySlot
 	}
-	b.mu.Lock()
-	view.Running = b.running
-	view.HeardAt = b.heardAt
-	view.Error = b.failure
-	view.Tables = b.tables
-	ids := b.ids
-	b.mu.Unlock()
 	if s.ReadingAt.After(view.HeardAt) {
 		view.HeardAt = s.ReadingAt
 	}
-	view.Sinks = b.sinks.Status(ids)
+	if p.failure != nil && !errors.Is(p.failure, context.Canceled) {
+		view.Error = p.failure.Error()
+	}
 	return view
 }

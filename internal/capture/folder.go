@@ -25,7 +25,8 @@ type folder struct {
 
 func openFolder(from *store.Store, dispatcher *delivery.Dispatcher, config *Config) (*folder, error) {
 	log, err := changelog.Open(from, changelog.Config{FailOnGap: config.FailOnGap, Log: config.Log})
-	board := &Board{log: log, store: from, sinks: dispatcher, source: config.Source, owner: pg.NewOwner(), reading: log.State.Origin}
+	board := &Board{log: log, store: from, sinks: dispatcher, source: config.Source, owner: pg.NewOwner()}
+	board.posted.Store(&posting{origin: log.State.Origin})
 	f := &folder{config: config, store: from, log: log, tables: tables.NewSet(log, config.MaskKey), sinks: dispatcher, board: board,
 		selector: &selector{config: config, log: log, rules: &rules{config: config, board: board}}}
 	if err == nil {

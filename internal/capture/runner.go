@@ -36,8 +36,8 @@ func NoStream(dir string) error {
 
 // run captures and delivers until the stream is level, or with follow until ctx ends.
 func (r *runner) run(ctx context.Context, follow bool) error {
-	r.board.setRunning(true)
-	defer r.board.setRunning(false)
+	r.board.post(func(p *posting) { p.running = true })
+	defer r.board.post(func(p *posting) { p.running = false })
 	r.sinks.Follow(follow)
 	err := r.resume()
 	if err == nil {
@@ -92,7 +92,7 @@ func (r *runner) runSessions(ctx context.Context, follow bool) error {
 				continue
 			}
 		}
-		r.board.setFailure(err)
+		r.board.post(func(p *posting) { p.failure = err })
 		if err == nil || ctx.Err() != nil || !r.mayPass(err) {
 			return errors.Join(err, ctx.Err())
 		}
@@ -121,7 +121,7 @@ func (r *runner) runSession(ctx context.Context, follow bool) error {
 	if err == nil {
 		r.started()
 		err = s.run(ctx)
-		r.board.setUnboundedSlot(s.unboundedSlot())
+		r.board.post(func(p *posting) { p.unboundedSlot = s.unboundedSlot() })
 	}
 	r.reached = r.reached || s.underWay
 	if cause := context.Cause(ctx); cause != nil && err != nil {

@@ -45,7 +45,7 @@ func (s *session) run(ctx context.Context) error {
 			return err
 		}
 		s.underWay = true
-		s.board.setFailure(nil)
+		s.board.post(func(p *posting) { p.failure = nil })
 		if s.inbox.answerFinished(s) || busy {
 			continue
 		}

@@ -115,7 +115,7 @@ func (s *source) take(ctx context.Context, lock, expression, end string) (c cut,
 	c.LSN, err = strconv.ParseUint(lsn, 10, 64)
 	err = errors.Join(err, timeErr, c.Snapshot.UnmarshalText([]byte(snapshot)))
 	s.history.Newest = max(s.history.Newest, c.Snapshot.Xmax)
-	s.board.heard()
+	s.board.post(func(p *posting) { p.heardAt = time.Now() })
 	return c, err
 }
 

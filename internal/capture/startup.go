@@ -108,7 +108,7 @@ func (s startup) identify() error {
 		s.tables.RequestComparison("the source lost commits in a crash, failover or restore")
 	}
 	if err == nil {
-		s.board.setOrigin(origin)
+		s.board.post(func(p *posting) { p.origin = origin })
 	}
 	return err
 }

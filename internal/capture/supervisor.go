@@ -14,16 +14,10 @@ import (
 // Supervisor is the goroutine that owns a stream. Its methods are safe for concurrent use.
 type Supervisor struct {
 	runner runner
-	// tasks are taken one at a time. Commands are taken by a run too, between its steps.
-	tasks chan task
+	// tasks need the stream to themselves. Commands do not: a run takes them between its steps.
+	tasks chan func()
 	// stopped is closed once the goroutine has ended.
 	stopped chan struct{}
-}
-
-// task is work that needs the stream to itself.
-type task struct {
-	run    func() error
-	answer chan error
 }
 
 // Start loads a stream from its store. It does not touch the source.
@@ -32,7 +26,7 @@ func Start(from *store.Store, dispatcher *delivery.Dispatcher, config Config) (*
 	if err != nil {
 		return nil, err
 	}
-	s := &Supervisor{tasks: make(chan task), stopped: make(chan struct{}),
+	s := &Supervisor{tasks: make(chan func()), stopped: make(chan struct{}),
 		runner: runner{folder: folder, asked: config.Mode, inbox: &inbox{arrivals: make(chan *request)}}}
 	go s.serve()
 	return s, nil
@@ -42,11 +36,11 @@ func (s *Supervisor) serve() {
 	defer close(s.stopped)
 	for {
 		select {
-		case t, open := <-s.tasks:
+		case task, open := <-s.tasks:
 			if !open {
 				return
 			}
-			t.answer <- t.run()
+			task()
 		case r := <-s.runner.inbox.arrivals:
 			// Nothing is running, so a sync is run for it. The answer waits for that to deliver.
 			own := &request{Command: r.Command, ctx: r.ctx, answer: make(chan error, 1)}
@@ -58,10 +52,10 @@ func (s *Supervisor) serve() {
 }
 
 func (s *Supervisor) exclusively(ctx context.Context, run func() error) error {
-	t := task{run, make(chan error, 1)}
+	answer := make(chan error)
 	select {
-	case s.tasks <- t:
-		return <-t.answer
+	case s.tasks <- func() { answer <- run() }:
+		return <-answer
 	case <-ctx.Done():
 		return ctx.Err()
 	}
