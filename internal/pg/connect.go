@@ -54,11 +54,9 @@ func ConnectReplication(ctx context.Context, connString, label string) (*pgconn.
 	if err != nil {
 		return nil, err
 	}
-	for _, statement := range []string{sessionSettings(), Unconverted(false)} {
-		if err := conn.PgConn().Exec(ctx, statement).Close(); err != nil {
-			Close(conn)
-			return nil, err
-		}
+	if err := OneByOne(ctx, conn.PgConn(), sessionSettings(), Unconverted(false)); err != nil {
+		Close(conn)
+		return nil, err
 	}
 	return conn.PgConn(), nil
 }

@@ -40,7 +40,6 @@ var localSettings = func() (script string) {
 	return script
 }()
 
-// sessionSettings is one statement, as older walsenders take no more at a time.
 func sessionSettings() string {
 	var calls []string
 	for _, setting := range pinned {
@@ -86,6 +85,16 @@ func Script(ctx context.Context, conn *pgx.Conn, statements ...string) (rows [][
 		}
 	}
 	return rows, nil
+}
+
+// OneByOne runs statements in a round trip each, as older walsenders demand.
+func OneByOne(ctx context.Context, conn *pgconn.PgConn, statements ...string) error {
+	for _, statement := range statements {
+		if err := conn.Exec(ctx, statement).Close(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Commit ends the transaction.

@@ -24,12 +24,12 @@ func Sum64(data []byte, seed uint64) uint64 {
 			a, b, c = a+word(data), b+word(data[4:]), c+word(data[8:])
 			data = data[blockSize:]
 		}
-		a, c = stir(a, b, c, 4)
-		b, a = stir(b, c, a, 6)
-		c, b = stir(c, a, b, 8)
-		a, c = stir(a, b, c, 16)
-		b, a = stir(b, c, a, 19)
-		c, b = stir(c, a, b, 4)
+		a, c = mixStep(a, b, c, 4)
+		b, a = mixStep(b, c, a, 6)
+		c, b = mixStep(c, a, b, 8)
+		a, c = mixStep(a, b, c, 16)
+		b, a = mixStep(b, c, a, 19)
+		c, b = mixStep(c, a, b, 4)
 	}
 	switch {
 	case len(data) >= 8:
@@ -53,19 +53,19 @@ func shortWord(data []byte) (value uint32) {
 	return value
 }
 
-func stir(x, y, z uint32, turn int) (newX, newZ uint32) {
-	return (x - z) ^ bits.RotateLeft32(z, turn), z + y
+func mixStep(x, y, z uint32, rotation int) (newX, newZ uint32) {
+	return (x - z) ^ bits.RotateLeft32(z, rotation), z + y
 }
 
 func final(a, b, c uint32) uint64 {
-	c = fold(c, b, 14)
-	a = fold(a, c, 11)
-	b = fold(b, a, 25)
-	c = fold(c, b, 16)
-	a = fold(a, c, 4)
-	b = fold(b, a, 14)
-	c = fold(c, b, 24)
+	c = finalStep(c, b, 14)
+	a = finalStep(a, c, 11)
+	b = finalStep(b, a, 25)
+	c = finalStep(c, b, 16)
+	a = finalStep(a, c, 4)
+	b = finalStep(b, a, 14)
+	c = finalStep(c, b, 24)
 	return uint64(b)<<32 | uint64(c)
 }
 
-func fold(x, y uint32, turn int) uint32 { return (x ^ y) - bits.RotateLeft32(y, turn) }
+func finalStep(x, y uint32, rotation int) uint32 { return (x ^ y) - bits.RotateLeft32(y, rotation) }

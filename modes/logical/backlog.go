@@ -26,6 +26,7 @@ func (f *Feed) readBacklog(ctx context.Context, r *reading) (done bool, err erro
 	}
 	for upto := r.at.LSN; upto < r.cut.LSN; size = slice {
 		s, err := f.check(ctx, *r.at)
+		// A walsender that has decoded a long way from the restart point is not worth losing.
 		if err != nil || f.live != nil && s.Confirmed-s.Restart > slice {
 			return false, err
 		}
@@ -38,12 +39,12 @@ func (f *Feed) readBacklog(ctx context.Context, r *reading) (done bool, err erro
 		}
 		// Each call decodes again from the restart point. While a long transaction
 		// holds that far back, slices would cost the square of the backlog.
-		if s, err = f.skim(ctx, r, s); err != nil || r.at.LSN-s.Restart > slice {
+		if s, err = f.confirmLogged(ctx, r, s); err != nil || r.at.LSN-s.Restart > slice {
 			return false, err
 		}
 		upto = min(r.cut.LSN, upto+size)
 		err = f.peek(ctx, r, upto)
-		if pg.Code(err) == "53400" || pg.Code(err) == "53100" { // temp_file_limit, or a full disk
+		if pg.HasCode(err, "53400", "53100") { // temp_file_limit, or a full disk
 			f.noPeeking = true
 			return false, nil
 		}
@@ -57,38 +58,43 @@ func (f *Feed) readBacklog(ctx context.Context, r *reading) (done bool, err erro
 	return true, nil
 }
 
-// skim confirms what is already in the log, which the next slice would print
+// confirmLogged confirms what is already in the log, which the next slice would print
 // again. If the slot's restart point is still far back it advances twice, as
 // the server moves that freely only within what was confirmed before.
-func (f *Feed) skim(ctx context.Context, r *reading, s *slot) (_ *slot, err error) {
-	for again := true; again && err == nil && (r.at.LSN-s.Restart > 2*firstSlice || r.at.LSN-s.Confirmed > backlog/4); {
-		again = s.Confirmed < r.at.LSN
+func (f *Feed) confirmLogged(ctx context.Context, r *reading, s *slot) (_ *slot, err error) {
+	for r.at.LSN-s.Restart > 2*firstSlice || r.at.LSN-s.Confirmed > backlog/4 {
+		wasConfirmed := s.Confirmed >= r.at.LSN
 		if err := r.to.Commit(); err != nil {
 			return nil, err
 		}
 		if err := f.advance(ctx, r.at.LSN); err != nil {
 			return nil, err
 		}
-		s, err = f.check(ctx, *r.at)
+		if s, err = f.check(ctx, *r.at); err != nil || wasConfirmed {
+			break
+		}
 	}
 	return s, err
 }
 
+// peek reads one slice, and leaves the slot where it is.
 func (f *Feed) peek(ctx context.Context, r *reading, upto uint64) error {
 	d := f.newDecoder()
 	query := fmt.Sprintf("select data from pg_logical_slot_peek_binary_changes('%s', '%s', null", f.Names.Slot, pglogrepl.LSN(upto))
 	for _, option := range d.options() {
 		query += ", " + pg.Literal(option[0]) + ", " + pg.Literal(option[1])
 	}
-	stopped := false
-	return pg.Within(ctx, f.conn, pg.Write, func() error {
-		return pg.BinaryRows(ctx, f.conn, query+")", func(values [][]byte) (err error) {
-			if !stopped {
-				if err = r.handle(d, values[0]); errors.Is(err, errStop) {
-					stopped, err = true, nil
-				}
-			}
-			return err
-		})
-	}, "set local work_mem = '32MB'", pg.Unconverted(true))
+	pastCut := false
+	handle := func(values [][]byte) error {
+		if pastCut {
+			return nil // failing the query would cost the connection
+		}
+		err := r.handle(d, values[0])
+		if pastCut = errors.Is(err, errPastCut); pastCut {
+			return nil
+		}
+		return err
+	}
+	return pg.Within(ctx, f.conn, pg.Write, func() error { return pg.BinaryRows(ctx, f.conn, query+")", handle) },
+		"set local work_mem = '32MB'", pg.Unconverted(true))
 }

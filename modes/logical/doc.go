@@ -9,5 +9,5 @@
 // the WAL a moment before that, or long before under synchronous replication,
 // and a poll in between would seem to undo it. For the same reason the
 // transactions that a cut sees are not quite a prefix of the WAL: an exact read
-// puts the others off until the next.
+// defers the others to the next.
 package logical

@@ -15,7 +15,7 @@ import (
 var errShortMessage = errors.New("the output plugin sent a message that is not in pgoutput's protocol; check Options.Plugin")
 
 // pgoutput decodes version 1 of the protocol. Rows are read here rather than
-// by pglogrepl, which allocates for each column.
+// by pglogrepl, which allocates for each column; see BenchmarkDecode.
 type pgoutput struct {
 	publication string
 	relations   map[uint32]*modes.Relation
@@ -32,9 +32,11 @@ func (p *pgoutput) frame(data []byte) (frame, error) {
 	var f frame
 	switch m.byte() {
 	case 'B':
-		f = frame{kind: beginFrame, lsn: m.uint64(), time: pg.UnixMicro(m.fixed(8)), xid: m.uint32()}
+		f = frame{kind: beginFrame, lsn: m.uint64()}
+		f.time = pg.UnixMicro(m.fixed(8))
+		f.xid = m.uint32()
 	case 'C':
-		m.fixed(9)
+		m.fixed(9) // flags, and where the commit record starts
 		f = frame{kind: commitFrame, lsn: m.uint64()}
 	case 'I', 'U', 'D', 'T':
 		f.kind = changeFrame
@@ -56,7 +58,8 @@ func (p *pgoutput) noteRelation(data []byte) (err error) {
 	}
 	relation := &modes.Relation{OID: layout.RelationID, Names: []string{}}
 	for _, column := range layout.Columns {
-		relation.Names, relation.Types = append(relation.Names, column.Name), append(relation.Types, column.DataType)
+		relation.Names = append(relation.Names, column.Name)
+		relation.Types = append(relation.Types, column.DataType)
 	}
 	p.relations[relation.OID] = relation
 	return nil
@@ -64,41 +67,29 @@ func (p *pgoutput) noteRelation(data []byte) (err error) {
 
 func (p *pgoutput) pass(data []byte, origin event.Origin, to modes.Receiver) error {
 	m := message{data: data}
-	kind, oid := m.byte(), m.uint32()
+	kind := m.byte()
 	if kind == 'T' {
-		m.byte()
-		for range oid { // here it is the count
-			leaf := m.uint32()
-			if m.err != nil {
-				break
-			}
-			if err := to.Truncate(leaf, origin); err != nil {
-				return err
-			}
-		}
-		return m.err
+		return passTruncate(&m, origin, to)
 	}
 	c := &p.change
-	if c.Relation = p.relations[oid]; c.Relation == nil {
+	if c.Relation = p.relations[m.uint32()]; c.Relation == nil {
 		return errShortMessage
 	}
-	c.Op, c.Origin, c.Old, c.New, c.OldWhole = event.Update, origin, nil, nil, false
-	tag := m.byte()
-	if tag == 'K' || tag == 'O' {
+	c.Origin = origin
+	c.Old, c.New = nil, nil
+	c.OldWhole = false
+	// 'K' comes before the old key, 'O' before the old row, and 'N' before the new row.
+	if tag := m.byte(); tag == 'K' || tag == 'O' {
 		p.old, c.Unchanged = m.tuple(p.old[:0], c.Unchanged[:0])
-		c.Old, c.OldWhole = p.old, tag == 'O' && len(c.Unchanged) == 0
+		c.Old = p.old
+		c.OldWhole = tag == 'O' && len(c.Unchanged) == 0
 		if kind == 'U' {
 			m.byte()
 		}
 	}
+	c.Op = ops[kind]
 	c.Unchanged = c.Unchanged[:0]
-	switch kind {
-	case 'D':
-		c.Op = event.Delete
-	case 'I':
-		c.Op = event.Insert
-		fallthrough
-	default:
+	if c.Op != event.Delete {
 		p.new, c.Unchanged = m.tuple(p.new[:0], c.Unchanged)
 		c.New = p.new
 	}
@@ -106,6 +97,24 @@ func (p *pgoutput) pass(data []byte, origin event.Origin, to modes.Receiver) err
 		return m.err
 	}
 	return to.Change(c)
+}
+
+// ops are by the letter that both plugins have for them.
+var ops = [256]event.Op{'I': event.Insert, 'U': event.Update, 'D': event.Delete}
+
+func passTruncate(m *message, origin event.Origin, to modes.Receiver) error {
+	count := m.uint32()
+	m.byte() // options
+	for range count {
+		leaf := m.uint32()
+		if m.err != nil {
+			break
+		}
+		if err := to.Truncate(leaf, origin); err != nil {
+			return err
+		}
+	}
+	return m.err
 }
 
 // message reads a message's parts. Past its end it gives zeros, and sets err.
@@ -130,6 +139,7 @@ func (m *message) byte() byte     { return m.fixed(1)[0] }
 func (m *message) uint32() uint32 { return binary.BigEndian.Uint32(m.fixed(4)) }
 func (m *message) uint64() uint64 { return binary.BigEndian.Uint64(m.fixed(8)) }
 
+// tuple appends a row's values, and the positions of the unchanged TOASTed ones that it leaves out.
 func (m *message) tuple(values [][]byte, unchanged []int) ([][]byte, []int) {
 	for i := range int(binary.BigEndian.Uint16(m.fixed(2))) {
 		var value []byte

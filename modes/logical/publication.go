@@ -9,7 +9,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/internal/pg"
 	"github.com/pgwake/pgwake/modes"
 )
@@ -20,7 +19,9 @@ const publishesAll = "p.pubinsert and p.pubupdate and p.pubdelete and p.pubtrunc
 type publication struct {
 	oid string
 	// ours is false for one that a DBA prepared, or on a standby. It is then left as it is.
-	ours, whole bool
+	ours bool
+	// whole says that publishesAll holds.
+	whole bool
 }
 
 func (f *Feed) publication(ctx context.Context) (p publication, err error) {
@@ -65,18 +66,18 @@ func (f *Feed) members(ctx context.Context, conn *pgx.Conn) ([]member, error) {
 // Coverage returns the leaves that the publication lists.
 func (f *Feed) Coverage(ctx context.Context, conn *pgx.Conn) (map[uint32]modes.Coverage, error) {
 	members, err := f.members(ctx, conn)
-	marks := map[uint32]modes.Coverage{}
+	coverage := map[uint32]modes.Coverage{}
 	for _, m := range members {
 		if m.Whole {
-			marks[m.OID] = modes.Coverage{Version: m.Version}
+			coverage[m.OID] = modes.Coverage{Version: m.Version}
 		}
 	}
-	return marks, err
+	return coverage, err
 }
 
-// SetTables publishes the subjects' leaves, one by one and never a root or a
+// SetTables publishes the tables' leaves, one by one and never a root or a
 // schema, which would publish tables that the application could then not update.
-func (f *Feed) SetTables(ctx context.Context, subjects []modes.Table) (map[uint32]error, error) {
+func (f *Feed) SetTables(ctx context.Context, tables []modes.Table) (map[uint32]error, error) {
 	p, err := f.publication(ctx)
 	if err != nil || !p.ours {
 		return nil, err
@@ -95,8 +96,8 @@ func (f *Feed) SetTables(ctx context.Context, subjects []modes.Table) (map[uint3
 	}
 
 	missing := map[uint32]bool{}
-	for _, subject := range subjects {
-		for _, leaf := range subject.Table.Leaves {
+	for _, t := range tables {
+		for _, leaf := range t.Table.Leaves {
 			missing[leaf.OID] = true
 		}
 	}
@@ -108,29 +109,28 @@ func (f *Feed) SetTables(ctx context.Context, subjects []modes.Table) (map[uint3
 			failed[m.OID] = pg.NameHolders(ctx, f.conn, err, m.Ident, m.OID)
 		}
 	}
-	var tables []*catalog.Table
-	for _, subject := range subjects {
-		if slices.ContainsFunc(subject.Table.Leaves, func(l catalog.Leaf) bool { return missing[l.OID] }) {
-			tables = append(tables, subject.Table)
-		}
-	}
+	tables = slices.DeleteFunc(slices.Clone(tables), func(t modes.Table) bool {
+		return !slices.ContainsFunc(t.Table.LeafOIDs(), func(oid uint32) bool { return missing[oid] })
+	})
+	// Many tables go in one statement. If that fails, each is tried alone, to find out which is at fault.
 	for group := range slices.Chunk(tables, 100) {
-		if len(group) > 1 && f.publish(ctx, group, missing) == nil {
+		if len(group) > 1 && f.publish(ctx, missing, group...) == nil {
 			continue
 		}
-		for _, table := range group {
-			if err := f.publish(ctx, []*catalog.Table{table}, missing); err != nil {
-				failed[table.OID] = pg.NameHolders(ctx, f.conn, err, table.Ident(), table.LeafOIDs()...)
+		for _, t := range group {
+			if err := f.publish(ctx, missing, t); err != nil {
+				failed[t.Table.OID] = pg.NameHolders(ctx, f.conn, err, t.Table.Ident(), t.Table.LeafOIDs()...)
 			}
 		}
 	}
 	return failed, ctx.Err()
 }
 
-func (f *Feed) publish(ctx context.Context, tables []*catalog.Table, missing map[uint32]bool) error {
+// publish adds those of the tables' leaves that are missing.
+func (f *Feed) publish(ctx context.Context, missing map[uint32]bool, tables ...modes.Table) error {
 	var leaves []string
-	for _, table := range tables {
-		for _, leaf := range table.Leaves {
+	for _, t := range tables {
+		for _, leaf := range t.Table.Leaves {
 			if missing[leaf.OID] {
 				leaves = append(leaves, "only "+leaf.Ident())
 			}
@@ -156,5 +156,6 @@ func (f *Feed) Drop(ctx context.Context) (removed []string, err error) {
 	if err != nil || !p.ours {
 		return removed, err
 	}
-	return append(removed, "publication "+f.Names.Publication), pg.DDL(ctx, f.conn, "drop publication "+f.Names.Publication)
+	err = pg.DDL(ctx, f.conn, "drop publication "+f.Names.Publication)
+	return append(removed, "publication "+f.Names.Publication), err
 }

@@ -35,8 +35,8 @@ type frame struct {
 	time int64
 }
 
-// errStop ends a read before the message in hand.
-var errStop = errors.New("past the cut")
+// errPastCut ends a read before the message in hand.
+var errPastCut = errors.New("past the cut")
 
 // reading sorts the decoded transactions of one Read: those already in the
 // log, those to pass on, and those that the cut does not see.
@@ -88,7 +88,7 @@ func (r *reading) handle(d decoder, data []byte) error {
 func (r *reading) begin(f frame) error {
 	r.reach(f.lsn)
 	if f.lsn >= r.cut.LSN {
-		return errStop
+		return errPastCut
 	}
 	xid := r.cut.Snapshot.Widen(f.xid)
 	tx := transaction{open: true, origin: event.Origin{TxID: xid, LSN: f.lsn, Time: f.time}}
@@ -97,7 +97,7 @@ func (r *reading) begin(f frame) error {
 	case f.lsn < r.at.LSN || r.at.Snapshot.Sees(xid):
 		tx.logged = all
 	case !r.cut.Snapshot.Sees(xid) && !r.cut.Exact:
-		return errStop
+		return errPastCut
 	case !r.cut.Snapshot.Sees(xid):
 		// at.LSN stays before this transaction while later ones are passed on. After
 		// a restart only the cut can tell which those were, so it is stored.

@@ -63,6 +63,61 @@ func takeCut(t *testing.T, conn *pgx.Conn, exact bool) modes.Cut {
 	return cut
 }
 
+// startFeed makes the table t and a feed of it, which counts its replication connections.
+func startFeed(t *testing.T, db *pgtest.DB, plugin string, walsenders *int) (*Feed, modes.Position) {
+	db.Exec("create table t (id int primary key, v text); create publication p for table t")
+	conn, err := pg.Connect(t.Context(), db.AdminURL, "test")
+	require.NoError(t, err)
+	feed := New(conn, Config{Names: catalog.Names{Slot: "s", Publication: "p"}, Plugin: plugin, Follow: true,
+		Replication: func(ctx context.Context) (*pgconn.PgConn, error) {
+			*walsenders++
+			return pg.ConnectReplication(ctx, db.AdminURL, "test")
+		}})
+	t.Cleanup(feed.Close)
+	at, err := feed.Create(t.Context())
+	require.NoError(t, err)
+	at.Snapshot = takeCut(t, conn, true).Snapshot
+	return feed, at
+}
+
+// counter is a Receiver that counts changes, and then cancels its Read.
+type counter struct {
+	transcript
+	changes int
+	cancel  context.CancelFunc
+}
+
+func (c *counter) Change(*modes.Change) error {
+	c.changes++
+	c.cancel()
+	return nil
+}
+
+func TestACancelledReadKeepsATransactionTooLargeToDefer(t *testing.T) {
+	db := pgtest.New(t).Database(t)
+	conn, writer := db.Connect(), db.Connect()
+	feed, at := startFeed(t, db, "pgoutput", new(0))
+
+	// The cut sees the second of two commits, and not the first.
+	const large = deferLimit>>20 + 2
+	var first uint64
+	require.NoError(t, writer.QueryRow(t.Context(), `insert into t select n, repeat('x', 1 << 20) from generate_series(1, $1::int) n
+		returning pg_current_xact_id()::text::int8`, large).Scan(&first))
+	db.Exec("insert into t values (0, '')")
+	cut := takeCut(t, conn, true)
+	cut.Snapshot.Xmin, cut.Snapshot.Running = first, []uint64{first}
+	cut.LSN += 1 << 20 // so that the read is still waiting when it is cancelled
+
+	ctx, cancel := context.WithCancel(t.Context())
+	to := &counter{cancel: cancel}
+	require.ErrorIs(t, feed.Read(ctx, cut, &at, to), context.Canceled)
+	require.Equal(t, 1, to.changes)
+
+	at.Snapshot, at.Goal = cut.Snapshot, nil
+	require.NoError(t, feed.Read(t.Context(), takeCut(t, conn, true), &at, to))
+	require.Equal(t, 1+large, to.changes)
+}
+
 func TestAReadResumesWhereTheReceiverWasBehind(t *testing.T) {
 	for _, c := range []struct {
 		plugin, method string
@@ -75,20 +130,9 @@ func TestAReadResumesWhereTheReceiverWasBehind(t *testing.T) {
 	} {
 		t.Run(c.plugin+"/"+c.method, func(t *testing.T) {
 			db := c.server(t).Database(t)
-			db.Exec("create table t (id int primary key, v text); create publication p for table t")
 			conn := db.Connect()
-			feedConn, err := pg.Connect(t.Context(), db.AdminURL, "test")
-			require.NoError(t, err)
 			walsenders := 0
-			feed := New(feedConn, Config{Names: catalog.Names{Slot: "s", Publication: "p"}, Plugin: c.plugin, Follow: true,
-				Replication: func(ctx context.Context) (*pgconn.PgConn, error) {
-					walsenders++
-					return pg.ConnectReplication(ctx, db.AdminURL, "test")
-				}})
-			defer feed.Close()
-			at, err := feed.Create(t.Context())
-			require.NoError(t, err)
-			at.Snapshot = takeCut(t, conn, true).Snapshot
+			feed, at := startFeed(t, db, c.plugin, &walsenders)
 
 			var xids []uint64
 			for _, rows := range []string{"(1, 'a'), (2, 'b'), (3, 'c')", "(4, 'd'), (5, 'e')"} {

@@ -15,6 +15,7 @@ import (
 	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/internal/pg"
 	"github.com/pgwake/pgwake/modes"
+	"github.com/pgwake/pgwake/sql"
 )
 
 // slot is a row of pg_replication_slots.
@@ -24,9 +25,9 @@ type slot struct {
 	Restart, Confirmed uint64
 	// End is where the server's WAL ends.
 	End uint64
-	// PID is the process that is using the slot, and User what that calls itself.
-	PID  uint32
-	User string
+	// PID is the process that is using the slot, and Application its application_name.
+	PID         uint32
+	Application string
 	// Publication is the OID of the stream's publication, or empty.
 	Publication string
 }
@@ -34,16 +35,9 @@ type slot struct {
 // EndSQL is where the server's WAL ends, as a number.
 const EndSQL = "(case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_insert_lsn() end - '0/0')::int8"
 
+// readSlot returns nil if there is no such slot.
 func readSlot(ctx context.Context, conn *pgx.Conn, names catalog.Names) (*slot, error) {
-	// Later versions add columns, which are read by way of JSON.
-	rows, _ := conn.Query(ctx, `select s.plugin, s.temporary,
-			coalesce(s.wal_status = 'lost' or (to_jsonb(s) ->> 'conflicting')::bool or to_jsonb(s) ->> 'invalidation_reason' is not null, false),
-			coalesce(s.restart_lsn - '0/0', 0)::int8, coalesce(s.confirmed_flush_lsn - '0/0', 0)::int8,
-			`+EndSQL+`,
-			coalesce(s.active_pid, 0), coalesce(a.application_name, ''),
-			coalesce((select oid::text from pg_catalog.pg_publication where pubname = $2), '')
-		from pg_catalog.pg_replication_slots s left join pg_catalog.pg_stat_activity a on a.pid = s.active_pid
-		where s.slot_name = $1 and s.database = current_database()`, names.Slot, names.Publication)
+	rows, _ := conn.Query(ctx, sql.Render("logical_slot.sql", EndSQL), names.Slot, names.Publication)
 	s, err := pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByPos[slot])
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
@@ -75,20 +69,21 @@ func (f *Feed) freeSlot(ctx context.Context) (*slot, error) {
 			return nil, backoff.Permanent(err)
 		case s == nil || s.PID == 0 || f.live != nil && s.PID == f.live.conn.PID() || f.owner != nil && s.PID == f.owner.PID():
 			return s, nil
-		case strings.HasPrefix(s.User, "pgwake "):
-			// We hold the stream's lock, so this is left from a process that has lost it.
+		case strings.HasPrefix(s.Application, "pgwake "):
+			// We hold the stream's lock, so this session belongs to a stream that has lost it.
 			_, _ = f.conn.Exec(ctx, "select pg_catalog.pg_terminate_backend($1)", s.PID)
 		}
-		return nil, fmt.Errorf("slot %s is in use by pid %d (%s); stop that reader", f.Names.Slot, s.PID, s.User)
+		return nil, fmt.Errorf("slot %s is in use by pid %d (%s); stop that reader", f.Names.Slot, s.PID, s.Application)
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(20*time.Millisecond)), backoff.WithMaxElapsedTime(5*time.Second))
 }
 
-// Check reports a slot or publication that is not the one that a position is in.
+// Check returns a gap unless the slot and the publication can go on from a position.
 func (f *Feed) Check(ctx context.Context, from modes.Position) error {
 	_, err := f.check(ctx, from)
 	return err
 }
 
+// check is Check, and returns the slot.
 func (f *Feed) check(ctx context.Context, from modes.Position) (*slot, error) {
 	s, err := f.freeSlot(ctx)
 	var cause string
@@ -128,31 +123,8 @@ func (f *Feed) Create(ctx context.Context) (modes.Position, error) {
 	if err != nil {
 		return modes.Position{}, err
 	}
-	conn, failover := f.conn.PgConn(), ""
-	if f.Temporary {
-		if f.owner, err = f.Replication(ctx); err != nil {
-			return modes.Position{}, err
-		}
-		conn = f.owner
-	} else if pg.Version(conn) >= 170000 {
-		failover = ", failover => not pg_catalog.pg_is_in_recovery()"
-	}
-	// One statement at a time, for older walsenders.
-	for _, statement := range []string{"begin", fmt.Sprintf("set local statement_timeout = %d", f.patience.Milliseconds()),
-		fmt.Sprintf("select pg_catalog.pg_create_logical_replication_slot('%s', %s, %t%s)", f.Names.Slot, pg.Literal(f.Plugin), f.Temporary, failover), "commit"} {
-		if err == nil {
-			err = conn.Exec(ctx, statement).Close()
-		}
-	}
-	if err != nil {
-		pg.Rollback(ctx, f.conn)
-		f.stopFollowing()
-		if (pg.Code(err) == pg.QueryCanceled || pg.Locked(err)) && ctx.Err() == nil {
-			f.patience = min(2*f.patience, 2*time.Minute)
-			return modes.Position{}, &modes.NotYetError{Why: fmt.Sprintf(
-				"the slot cannot be made until the open transaction of %s ends", pg.Holders(ctx, f.conn))}
-		}
-		return modes.Position{}, fmt.Errorf("creating slot %s: %w", f.Names.Slot, err)
+	if err := f.createSlot(ctx); err != nil {
+		return modes.Position{}, err
 	}
 	s, err := readSlot(ctx, f.conn, f.Names)
 	if s == nil {
@@ -160,6 +132,31 @@ func (f *Feed) Create(ctx context.Context) (modes.Position, error) {
 	}
 	f.confirmed = s.Confirmed
 	return modes.Position{Token: publication.oid, LSN: s.Confirmed}, nil
+}
+
+func (f *Feed) createSlot(ctx context.Context) (err error) {
+	conn := f.conn.PgConn()
+	arguments := fmt.Sprintf("'%s', %s, %t", f.Names.Slot, pg.Literal(f.Plugin), f.Temporary)
+	if f.Temporary {
+		if f.owner, err = f.Replication(ctx); err != nil {
+			return err
+		}
+		conn = f.owner
+	} else if pg.Version(conn) >= 170000 {
+		arguments += ", failover => not pg_catalog.pg_is_in_recovery()"
+	}
+	err = pg.OneByOne(ctx, conn, "begin", fmt.Sprintf("set local statement_timeout = %d", f.patience.Milliseconds()),
+		"select pg_catalog.pg_create_logical_replication_slot("+arguments+")", "commit")
+	if err == nil {
+		return nil
+	}
+	pg.Rollback(ctx, f.conn)
+	f.stopFollowing()
+	if (pg.Code(err) == pg.QueryCanceled || pg.Locked(err)) && ctx.Err() == nil {
+		f.patience = min(2*f.patience, 2*time.Minute)
+		return &modes.NotYetError{Why: fmt.Sprintf("the slot cannot be made until the open transaction of %s ends", pg.Holders(ctx, f.conn))}
+	}
+	return fmt.Errorf("creating slot %s: %w", f.Names.Slot, err)
 }
 
 // DropSlot drops the slot, if there is one, and so frees the WAL that it keeps.

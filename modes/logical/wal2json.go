@@ -20,8 +20,10 @@ const Wal2json = "wal2json"
 
 // wal2json decodes that plugin's format 2.
 type wal2json struct {
-	message   wal2jsonMessage
-	relations map[*catalog.Leaf]*modes.Relation
+	message wal2jsonMessage
+	// relation is for leaf, the last one changed. Each read of the catalog makes new leaves, so no more are kept.
+	leaf     *catalog.Leaf
+	relation *modes.Relation
 }
 
 type wal2jsonMessage struct {
@@ -73,11 +75,11 @@ func (w *wal2json) pass(_ []byte, origin event.Origin, to modes.Receiver) error 
 	if m.Action == "T" {
 		return to.Truncate(leaf.OID, origin)
 	}
-	if w.relations[leaf] == nil {
-		// Leaves are replaced as the catalog is read again; one suffices to keep.
-		w.relations = map[*catalog.Leaf]*modes.Relation{leaf: {OID: leaf.OID, Names: leaf.Columns}}
+	if leaf != w.leaf {
+		w.leaf = leaf
+		w.relation = &modes.Relation{OID: leaf.OID, Names: leaf.Columns}
 	}
-	c := modes.Change{Relation: w.relations[leaf], Origin: origin, Op: map[string]event.Op{"I": event.Insert, "U": event.Update, "D": event.Delete}[m.Action]}
+	c := modes.Change{Relation: w.relation, Origin: origin, Op: ops[m.Action[0]]}
 	known := true
 	if c.Op != event.Insert {
 		var absent []int
@@ -94,7 +96,7 @@ func (w *wal2json) pass(_ []byte, origin event.Origin, to modes.Receiver) error 
 }
 
 // arrange returns the columns' text in the order of names, and the positions
-// of the names that have none.
+// of the names that have none. ok is false if a column is not among names.
 func arrange(columns []wal2jsonColumn, names []string) (values [][]byte, absent []int, ok bool) {
 	values = make([][]byte, len(names))
 	for i, name := range names {
@@ -102,7 +104,8 @@ func arrange(columns []wal2jsonColumn, names []string) (values [][]byte, absent 
 			absent = append(absent, i)
 			continue
 		}
-		values[i], columns = columns[0].text(), columns[1:]
+		values[i] = columns[0].text()
+		columns = columns[1:]
 	}
 	return values, absent, len(columns) == 0
 }

@@ -1,6 +1,7 @@
 package logical
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -21,11 +22,58 @@ import (
 const (
 	// inboxLimit is how much is received ahead of the reader.
 	inboxLimit = 2 << 20
-	// deferLimit is how much of put-off transactions is kept in memory. Past it
+	// deferLimit is how much of deferred transactions is kept in memory. Past it
 	// the walsender is replaced, and sends them again.
 	deferLimit  = 16 << 20
 	statusEvery = 500 * time.Millisecond
 )
+
+// inbox hands messages from the goroutine that receives them to the reader, many
+// at a time. A channel would cost an allocation and a wake-up for each.
+type inbox struct {
+	mu sync.Mutex
+	// messages has each after its length. Everything before sent has arrived.
+	messages []byte
+	sent     uint64
+	// err is the first failure of the connection.
+	err error
+	// lent is the buffer that the reader has, and is filled next.
+	lent          []byte
+	arrived, room chan struct{}
+}
+
+// put adds a message, and reports whether the receiver should wait for room.
+func (in *inbox) put(message []byte) (full bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.messages = append(binary.BigEndian.AppendUint32(in.messages, uint32(len(message))), message...)
+	await.Signal(in.arrived)
+	return len(in.messages) > inboxLimit
+}
+
+// note records how far the server has sent, or a failure.
+func (in *inbox) note(sent uint64, err error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.sent = max(in.sent, sent)
+	in.err = cmp.Or(in.err, err)
+	await.Signal(in.arrived)
+}
+
+// take lends out the messages until the next take. A failure comes after the last of them.
+func (in *inbox) take() (messages []byte, sent uint64, err error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if cap(in.lent) > 4*inboxLimit {
+		in.lent = nil
+	}
+	in.lent, in.messages = in.messages, in.lent[:0]
+	await.Signal(in.room)
+	if len(in.lent) > 0 {
+		return in.lent, in.sent, nil
+	}
+	return nil, in.sent, in.err
+}
 
 // walsender is a replication connection in its streaming state. One goroutine
 // receives and another reports, so the server hears from us however long the
@@ -35,22 +83,15 @@ type walsender struct {
 	decoder   decoder
 	started   time.Time
 	confirmed atomic.Uint64
-
-	// unread holds messages taken from the inbox, and spare the buffer that they are in.
-	unread, spare []byte
+	inbox     inbox
+	// unread holds messages taken from the inbox, and deferred those that this read leaves for the next.
+	unread, deferred []byte
 	// tx is the transaction in which the last read ended. If that was midway, as
 	// on modes.ErrBehind, unread starts with a change whose begin has been consumed.
 	tx transaction
 
-	mu sync.Mutex
-	// inbox holds messages, each after its length. Everything before sent has arrived.
-	inbox []byte
-	sent  uint64
-	err   error
-
-	wake, arrived, room, ask chan struct{}
-	stopping, reported       chan struct{}
-	received                 sync.WaitGroup
+	wake, reportNow, stopping chan struct{}
+	running                   sync.WaitGroup
 }
 
 func startWalsender(ctx context.Context, conn *pgconn.PgConn, slot string, d decoder, from, confirmed uint64, wake chan struct{}) (*walsender, error) {
@@ -62,26 +103,16 @@ func startWalsender(ctx context.Context, conn *pgconn.PgConn, slot string, d dec
 		pg.Close(conn)
 		return nil, err
 	}
-	w := &walsender{conn: conn, decoder: d, started: time.Now(), wake: wake,
-		arrived: make(chan struct{}, 1), room: make(chan struct{}, 1), ask: make(chan struct{}, 1),
-		stopping: make(chan struct{}), reported: make(chan struct{})}
+	w := &walsender{conn: conn, decoder: d, started: time.Now(), wake: wake, reportNow: make(chan struct{}, 1), stopping: make(chan struct{}),
+		inbox: inbox{arrived: make(chan struct{}, 1), room: make(chan struct{}, 1)}}
 	w.confirmed.Store(confirmed)
-	w.received.Go(func() { w.fail(w.receive()) })
-	go func() {
-		defer close(w.reported)
-		w.fail(w.report())
-	}()
-	return w, nil
-}
-
-func (w *walsender) fail(err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.err == nil {
-		w.err = err
+	for _, task := range []func() error{w.receive, w.report} {
+		w.running.Go(func() {
+			w.inbox.note(0, task())
+			await.Signal(wake)
+		})
 	}
-	await.Signal(w.arrived)
-	await.Signal(w.wake)
+	return w, nil
 }
 
 func (w *walsender) receive() error {
@@ -106,10 +137,7 @@ func (w *walsender) receive() error {
 func (w *walsender) store(data []byte) error {
 	if len(data) > 0 && data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
 		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
-		w.mu.Lock()
-		w.sent = max(w.sent, uint64(keepalive.ServerWALEnd))
-		w.mu.Unlock()
-		await.Signal(w.arrived)
+		w.inbox.note(uint64(keepalive.ServerWALEnd), nil)
 		if keepalive.ReplyRequested { // a server that is shutting down waits for us to confirm, or leave
 			await.Signal(w.wake)
 		}
@@ -119,15 +147,11 @@ func (w *walsender) store(data []byte) error {
 	if err != nil {
 		return err
 	}
-	w.mu.Lock()
-	w.inbox = append(binary.BigEndian.AppendUint32(w.inbox, uint32(len(xlog.WALData))), xlog.WALData...)
-	full := len(w.inbox) > inboxLimit
-	w.mu.Unlock()
-	await.Signal(w.arrived)
+	full := w.inbox.put(xlog.WALData)
 	await.Signal(w.wake)
 	if full {
 		select {
-		case <-w.room:
+		case <-w.inbox.room:
 		case <-w.stopping:
 		}
 	}
@@ -141,7 +165,7 @@ func (w *walsender) report() error {
 	for last := false; !last; {
 		select {
 		case <-ticker.C:
-		case <-w.ask:
+		case <-w.reportNow:
 		case <-w.stopping:
 			last = true
 		}
@@ -159,73 +183,60 @@ func (w *walsender) report() error {
 func (w *walsender) stop() {
 	_ = w.conn.Conn().SetDeadline(time.Now().Add(time.Second))
 	close(w.stopping)
-	<-w.reported
-	w.received.Wait()
+	w.running.Wait()
 	_ = w.conn.Conn().Close() // nothing more is wanted of it
 }
 
-// take moves the inbox to unread, which must be empty, and returns the LSN
-// before which everything is then in unread.
-func (w *walsender) take() (sent uint64, err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if cap(w.spare) > 4*inboxLimit {
-		w.spare = nil
+// read feeds r until it has reached its cut or, if that need not be exact,
+// until it has had the whole transactions that have arrived. spent says that
+// deferred transactions were dropped, so that only a new walsender can go on.
+func (w *walsender) read(ctx context.Context, r *reading) (spent bool, err error) {
+	r.tx = w.tx
+	w.deferred = nil
+	if err = w.readToCut(ctx, r); errors.Is(err, errPastCut) {
+		err = nil
 	}
-	w.unread, w.spare, w.inbox = w.inbox, w.inbox, w.spare[:0]
-	await.Signal(w.room)
-	if len(w.unread) == 0 {
-		return w.sent, w.err
+	w.tx = r.tx
+	if len(w.deferred) > 0 {
+		w.unread = append(w.deferred, w.unread...)
 	}
-	return w.sent, nil
+	if len(w.unread) > 0 {
+		await.Signal(w.wake)
+	}
+	// A failure may come in the middle of a transaction, where they cannot be put back.
+	return len(w.deferred) > deferLimit || err != nil && r.anyDeferred, err
 }
 
-// read feeds r until it has reached its cut or, if that need not be exact,
-// until it has had the whole transactions that have arrived. overflowed says
-// that put-off transactions were dropped, so the walsender is of no more use.
-func (w *walsender) read(ctx context.Context, r *reading) (overflowed bool, err error) {
-	var deferred []byte
-	r.tx = w.tx
-	defer func() {
-		w.tx = r.tx
-		if len(deferred) > 0 {
-			w.unread = append(deferred, w.unread...)
-		}
-		if len(w.unread) > 0 {
-			await.Signal(w.wake)
-		}
-	}()
-	for sent, pause := uint64(0), time.Millisecond; ; {
+func (w *walsender) readToCut(ctx context.Context, r *reading) (err error) {
+	pause := time.Millisecond
+	for {
 		for len(w.unread) > 0 {
 			message := w.unread[:4+binary.BigEndian.Uint32(w.unread)]
-			if err := r.handle(w.decoder, message[4:]); errors.Is(err, errStop) {
-				return overflowed, nil
-			} else if err != nil {
-				return r.anyDeferred, err // they cannot be put back into the middle of a transaction
+			if err := r.handle(w.decoder, message[4:]); err != nil {
+				return err
 			}
-			overflowed = overflowed || len(deferred) > deferLimit
-			if r.tx.deferred && !overflowed {
-				deferred = append(deferred, message...)
+			if r.tx.deferred && len(w.deferred) <= deferLimit {
+				w.deferred = append(w.deferred, message...)
 			}
 			w.unread = w.unread[len(message):]
 		}
-		r.reach(sent)
-		if sent, err = w.take(); err != nil {
-			return false, err
+		var sent uint64
+		if w.unread, sent, err = w.inbox.take(); err != nil {
+			return err
 		}
 		if len(w.unread) > 0 {
 			continue
 		}
 		r.reach(sent)
 		if !r.tx.open && (!r.cut.Exact || sent >= r.cut.LSN) {
-			return overflowed, nil
+			return nil
 		}
 		select {
 		case <-ctx.Done():
-			return false, context.Cause(ctx)
-		case <-w.arrived:
+			return context.Cause(ctx)
+		case <-w.inbox.arrived:
 		case <-time.After(pause):
-			await.Signal(w.ask)
+			await.Signal(w.reportNow)
 			pause = min(2*pause, statusEvery)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/pgwake/pgwake/internal/pg"
 	"github.com/pgwake/pgwake/internal/pgtext"
 	"github.com/pgwake/pgwake/modes"
+	"github.com/pgwake/pgwake/sql"
 )
 
 // Read passes on the queued rows of the transactions that are new in cut.
@@ -18,26 +19,28 @@ func (f *Feed) Read(ctx context.Context, cut modes.Cut, at *modes.Position, to m
 	if at.Snapshot.Compare(cut.Snapshot) == 0 {
 		return nil
 	}
-	// After the cut was taken: a writer sets the switch before it lets a change go.
+	// A writer flags an overflow before it drops a change. So a check after the
+	// cut was taken notices any change that the cut sees and the queue lacks.
 	if err := f.Check(ctx, *at); err != nil {
 		return err
 	}
 	at.Goal = &cut
-	// The clock is read while the rows are locked, so one row's changes are in commit order.
-	// cmin would be no help with ties: recovery from the WAL does not restore it.
-	query := fmt.Sprintf(`select xid, at, leaf, file, op, data
-		from (select *, ctid from %[1]s.queue_0 union all select *, ctid from %[1]s.queue_1) queue(xid, file, ordinal, at, leaf, op, data, place)
-		where pg_visible_in_snapshot(xid, '%[2]s') and not pg_visible_in_snapshot(xid, '%[3]s')
-		order by at, xid, leaf, ordinal, op desc, place offset %[4]d`, f.schema, cut.Snapshot, at.Snapshot, at.Done[0])
+	query := sql.Render("trigger_read.sql", struct {
+		Schema string
+		From   *modes.Position
+		To     modes.Snapshot
+	}{f.schema, at, cut.Snapshot})
 	r := reader{feed: f, to: to, at: at, done: at.Done[0], files: map[uint32]*file{}}
 	return pg.Within(ctx, f.conn, pg.Read, func() error { return pg.BinaryRows(ctx, f.conn, query, r.row) },
 		"set local work_mem = '64MB'", "set local max_parallel_workers_per_gather = 0", pg.Unconverted(true))
 }
 
+// reader turns the rows of one Read into changes.
 type reader struct {
 	feed *Feed
 	to   modes.Receiver
 	at   *modes.Position
+	// done counts the rows read. at follows it, but never into the middle of an update.
 	done uint64
 	// files has where each leaf was last written.
 	files    map[uint32]*file
@@ -58,25 +61,31 @@ type file struct{ node, madeBy uint64 }
 // whose number is higher unless the same transaction has made one already.
 func (f *file) advance(node, xid uint64, truncate bool) (inOrder bool) {
 	inOrder = node > f.node || node == f.node && (!truncate || xid == f.madeBy)
-	if f.node = node; truncate {
+	f.node = node
+	if truncate {
 		f.madeBy = xid
 	}
 	return inOrder
 }
 
+// row takes a row of trigger_read.sql. An update is two: op 'o' for old, and then 'n'.
 func (r *reader) row(values [][]byte) (err error) {
 	op, data := values[4][0], values[5]
 	r.feed.unclean += len(data) + 1
-	if r.done++; op == 'o' {
-		r.oldText, r.olds = append(r.oldText[:0], data...), r.olds+1
+	r.done++
+	if op == 'o' {
+		r.oldText = append(r.oldText[:0], data...)
+		r.olds++
 		return nil
 	}
-	origin, leaf := event.Origin{TxID: binary.BigEndian.Uint64(values[0]), Time: pg.UnixMicro(values[1])}, binary.BigEndian.Uint32(values[2])
+	origin := event.Origin{TxID: binary.BigEndian.Uint64(values[0]), Time: pg.UnixMicro(values[1])}
+	leaf := binary.BigEndian.Uint32(values[2])
 	if r.files[leaf] == nil {
 		r.files[leaf] = &file{}
 	}
+	inOrder := r.files[leaf].advance(binary.BigEndian.Uint64(values[3]), origin.TxID, op == 't')
 	// Two updates that the clock cannot tell apart come as two old rows and then two new ones.
-	if r.files[leaf].advance(binary.BigEndian.Uint64(values[3]), origin.TxID, op == 't') && (op != 'n' || r.olds == 1) {
+	if inOrder && (op != 'n' || r.olds == 1) {
 		err = r.pass(op, leaf, origin, data)
 	} else {
 		err = r.to.Invalidate(leaf, origin, "its queued changes are out of order; the server's clock may have been set back")
@@ -98,24 +107,30 @@ func (r *reader) pass(op byte, leaf uint32, origin event.Origin, data []byte) (e
 		}
 		c.Relation = r.feed.relations[leaf]
 	}
-	c.Origin, c.Old, c.New, c.OldWhole, r.scratch = origin, nil, nil, true, r.scratch[:0]
-	fields := func(buffer *[][]byte, text []byte) [][]byte {
-		if err == nil {
-			*buffer, err = pgtext.AppendFields((*buffer)[:0], &r.scratch, text)
-		}
-		return *buffer
-	}
+	old := data
 	switch op {
 	case 'i':
-		c.Op, c.New = event.Insert, fields(&r.new, data)
+		c.Op = event.Insert
 	case 'n':
-		c.Op, c.Old, c.New = event.Update, fields(&r.old, r.oldText), fields(&r.new, data)
+		c.Op, old = event.Update, r.oldText
 	case 'd':
-		c.Op, c.Old = event.Delete, fields(&r.old, data)
+		c.Op = event.Delete
 	case 't':
 		return r.to.Truncate(leaf, origin)
 	default:
 		return r.to.Invalidate(leaf, origin, "the trigger could not hide a column, so it queued no row")
+	}
+	c.Origin = origin
+	c.Old, c.New = nil, nil
+	c.OldWhole = true
+	r.scratch = r.scratch[:0]
+	if c.Op != event.Insert {
+		r.old, err = pgtext.AppendFields(r.old[:0], &r.scratch, old)
+		c.Old = r.old
+	}
+	if c.Op != event.Delete && err == nil {
+		r.new, err = pgtext.AppendFields(r.new[:0], &r.scratch, data)
+		c.New = r.new
 	}
 	if err != nil {
 		return r.to.Invalidate(leaf, origin, "a queued row could not be read")
@@ -139,20 +154,24 @@ func (f *Feed) Confirm(ctx context.Context, at modes.Position) error {
 	var used [2]bool
 	err := f.conn.QueryRow(ctx, fmt.Sprintf(`select pg_sequence_last_value('%[1]s.turn'),
 		pg_relation_size('%[1]s.queue_0') > 0, pg_relation_size('%[1]s.queue_1') > 0`, f.schema)).Scan(&turn, &used[0], &used[1])
-	if turn > 1 {
-		return nil // it has overflowed, as the next read will find
+	if err != nil || turn > 1 { // the next read will find an overflow
+		return err
 	}
-	if err == nil && used[1-turn] {
-		used[1-turn], err = f.clean(ctx, 1-turn, at.Snapshot)
-	}
-	if err == nil && used[turn] {
-		if _, err = f.conn.Exec(ctx, fmt.Sprintf("select setval('%s.turn', %d)", f.schema, 1-turn)); err == nil {
-			used[turn], err = f.clean(ctx, turn, at.Snapshot)
+	if used[1-turn] {
+		if used[1-turn], err = f.clean(ctx, 1-turn, at.Snapshot); err != nil {
+			return err
 		}
 	}
-	f.unclean, f.cleanedAt = 0, time.Now()
+	if used[turn] {
+		if _, err = f.conn.Exec(ctx, fmt.Sprintf("select setval('%s.turn', %d)", f.schema, 1-turn)); err != nil {
+			return err
+		}
+		used[turn], err = f.clean(ctx, turn, at.Snapshot)
+	}
+	f.cleanedAt = time.Now()
+	f.unclean = 0
 	if used[0] || used[1] {
-		f.unclean = 1
+		f.unclean = 1 // to try again after cleanEvery
 	}
 	return err
 }

@@ -19,7 +19,7 @@ import (
 // role may drop its function, and the triggers with it, from a table that it
 // does not own.
 type function struct {
-	Name, Sum string
+	Name, MD5 string
 	Leaf      uint32
 	// Complete says that its triggers fire for every kind of write, and Always
 	// that they do so under session_replication_role = replica too.
@@ -37,17 +37,17 @@ func (f *Feed) functions(ctx context.Context, conn *pgx.Conn) ([]function, error
 // Coverage returns the leaves whose triggers are all in place and enabled.
 func (f *Feed) Coverage(ctx context.Context, conn *pgx.Conn) (map[uint32]modes.Coverage, error) {
 	functions, err := f.functions(ctx, conn)
-	marks := map[uint32]modes.Coverage{}
+	coverage := map[uint32]modes.Coverage{}
 	for _, fn := range functions {
 		if fn.Complete && fn.Name == functionName(fn.Leaf) {
-			marks[fn.Leaf] = modes.Coverage{Version: fn.Version, Bypassable: !fn.Always}
+			coverage[fn.Leaf] = modes.Coverage{Version: fn.Version, Bypassable: !fn.Always}
 		}
 	}
-	return marks, err
+	return coverage, err
 }
 
-// SetTables puts triggers on the subjects' leaves and takes them off all others.
-func (f *Feed) SetTables(ctx context.Context, subjects []modes.Table) (map[uint32]error, error) {
+// SetTables puts triggers on the tables' leaves and takes them off all others.
+func (f *Feed) SetTables(ctx context.Context, tables []modes.Table) (map[uint32]error, error) {
 	present := map[string]function{}
 	err := pg.Within(ctx, f.conn, pg.Read, func() error {
 		functions, err := f.functions(ctx, f.conn)
@@ -60,8 +60,8 @@ func (f *Feed) SetTables(ctx context.Context, subjects []modes.Table) (map[uint3
 		return nil, err
 	}
 	wanted := map[string]bool{}
-	for _, subject := range subjects {
-		for _, leaf := range subject.Table.Leaves {
+	for _, t := range tables {
+		for _, leaf := range t.Table.Leaves {
 			wanted[functionName(leaf.OID)] = true
 		}
 	}
@@ -75,11 +75,11 @@ func (f *Feed) SetTables(ctx context.Context, subjects []modes.Table) (map[uint3
 			}
 		}
 	}
-	for _, subject := range subjects {
-		for i := range subject.Table.Leaves {
-			leaf := &subject.Table.Leaves[i]
-			if err := f.attach(ctx, subject, leaf, present[functionName(leaf.OID)]); err != nil {
-				failed[subject.Table.OID] = pg.NameHolders(ctx, f.conn, err, leaf.Ident(), leaf.OID)
+	for _, t := range tables {
+		for i := range t.Table.Leaves {
+			leaf := &t.Table.Leaves[i]
+			if err := f.attach(ctx, t, leaf, present[functionName(leaf.OID)]); err != nil {
+				failed[t.Table.OID] = pg.NameHolders(ctx, f.conn, err, leaf.Ident(), leaf.OID)
 			}
 		}
 	}
@@ -101,18 +101,19 @@ type body struct {
 	Turns                        [2]int
 }
 
-func (b body) sum() string {
+func (b body) md5() string {
 	return fmt.Sprintf("%x", md5.Sum([]byte(sql.Render("trigger_body.sql", b))))
 }
 
-func (f *Feed) attach(ctx context.Context, subject modes.Table, leaf *catalog.Leaf, present function) error {
+// attach gives a leaf its function and triggers, unless those present will do.
+func (f *Feed) attach(ctx context.Context, t modes.Table, leaf *catalog.Leaf, present function) error {
 	b := body{Schema: f.schema, PerRow: leaf.Inherits || leaf.Subscribed || f.statementTriggersBlockDDL(), Turns: [2]int{0, 1}}
-	if len(subject.Hidden)+len(subject.HiddenNames) > 0 || subject.Allowlisted {
+	if len(t.Hidden)+len(t.HiddenNames) > 0 || t.Allowlisted {
 		b.PerRow = true
-		b.hide(subject, leaf)
+		b.hide(t, leaf)
 	}
 	enabled := present.Complete && (present.Always || !leaf.Owned)
-	if enabled && present.Sum == b.sum() {
+	if enabled && present.MD5 == b.md5() {
 		return nil
 	}
 	name := f.schema + "." + functionName(leaf.OID) + "()"
@@ -124,54 +125,48 @@ func (f *Feed) attach(ctx context.Context, subject modes.Table, leaf *catalog.Le
 	// Format 2's function lacks only Unknown. Its triggers can stay, which spares the table a gap.
 	format2 := b
 	format2.Unknown = ""
-	if enabled && present.Sum == format2.sum() {
+	if enabled && present.MD5 == format2.md5() {
 		return pg.DDL(ctx, f.conn, create)
 	}
-	statements := []string{"drop function if exists " + name + " cascade", create, "revoke all on function " + name + " from public"}
-	triggers := [][3]string{
-		{"i", "insert", "referencing new table as pgwake_new"},
-		{"u", "update", "referencing old table as pgwake_old new table as pgwake_new"},
-		{"d", "delete", "referencing old table as pgwake_old"},
-	}
+	triggers := attachment{Schema: f.schema, Function: name, Leaf: leaf, Kinds: []string{"i", "u", "d", "t"}}
 	if b.PerRow {
-		triggers = [][3]string{{"r", "insert or update or delete", "for each row"}}
+		triggers.Kinds = []string{"r", "t"}
 	}
-	for _, t := range append(triggers, [3]string{"t", "truncate", ""}) {
-		// The condition is always true. It makes the trigger depend on the queue,
-		// so that nobody can drop that and leave a trigger that fails.
-		statements = append(statements, fmt.Sprintf("create trigger %[1]s_%[2]s after %[3]s on %[4]s %[5]s when ('%[1]s.anchor'::regclass is not null) execute function %[6]s",
-			f.schema, t[0], t[1], leaf.Ident(), t[2], name))
-		if leaf.Owned {
-			statements = append(statements, fmt.Sprintf("alter table only %s enable always trigger %s_%s", leaf.Ident(), f.schema, t[0]))
-		}
-	}
-	return pg.DDL(ctx, f.conn, statements...)
+	return pg.DDL(ctx, f.conn, "drop function if exists "+name+" cascade", create, sql.Render("trigger_attach.sql", triggers))
+}
+
+// attachment fills in trigger_attach.sql. Kinds are the last letters of the triggers' names.
+type attachment struct {
+	Schema, Function string
+	Leaf             *catalog.Leaf
+	Kinds            []string
 }
 
 // statementTriggersBlockDDL reports whether the server is from before August
 // 2025, and refuses ATTACH PARTITION and INHERIT for a table that has them.
 func (f *Feed) statementTriggersBlockDDL() bool {
 	version := pg.Version(f.conn.PgConn())
-	return version%10000 < map[int]int{13: 22, 14: 19, 15: 14, 16: 10, 17: 6}[version/10000]
+	fixedInMinor := map[int]int{13: 22, 14: 19, 15: 14, 16: 10, 17: 6}
+	return version%10000 < fixedInMinor[version/10000]
 }
 
-// hide has the body leave out a subject's hidden columns, by their attnums in this leaf.
-func (b *body) hide(subject modes.Table, leaf *catalog.Leaf) {
+// hide has the body leave out a table's hidden columns, by their attnums in this leaf.
+func (b *body) hide(t modes.Table, leaf *catalog.Leaf) {
 	var hidden, shown, names []string
-	for _, column := range subject.Table.Columns {
+	for _, column := range t.Table.Columns {
 		attnum := fmt.Sprint(leaf.Attnum(column.Name))
 		switch {
-		case slices.Contains(subject.Hidden, column.Attnum):
+		case slices.Contains(t.Hidden, column.Attnum):
 			hidden = append(hidden, attnum)
-		case subject.Allowlisted || column.Generated != "":
+		case t.Allowlisted || column.Generated != "":
 			shown = append(shown, attnum)
 		}
 	}
-	for _, name := range subject.HiddenNames {
+	for _, name := range t.HiddenNames {
 		names = append(names, pg.Literal(name))
 	}
 	b.Unknown = "attnum <> all('{" + strings.Join(shown, ",") + "}')"
-	if subject.Allowlisted {
+	if t.Allowlisted {
 		hidden = nil // Unknown covers them, so a new column needs no new trigger
 	} else {
 		b.Unknown += " and attgenerated = 's'" // it may be computed from a hidden column
