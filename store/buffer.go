@@ -22,8 +22,8 @@ type buffer struct {
 	expected int
 	// low and high are the changes with the extreme keys.
 	low, high uint32
-	// shuffled says that some key was not above all before it.
-	shuffled bool
+	// unordered says that some key was not above all before it.
+	unordered bool
 
 	// slots is a hash table of each key's last offset plus one, for data[:hashed].
 	slots  []uint32
@@ -37,7 +37,8 @@ func (b *buffer) size() int { return len(b.data) + changeOverhead*b.count }
 
 func (b *buffer) at(offset uint32) (key, entry []byte, next uint32) {
 	key, next = b.sized(offset)
-	if entry, next = b.sized(next); len(entry) == 0 {
+	entry, next = b.sized(next)
+	if len(entry) == 0 {
 		entry = nil
 	}
 	return key, entry, next
@@ -63,11 +64,13 @@ func (b *buffer) add(key, entry []byte) {
 		b.data = slices.Grow(b.data, needed+max(len(b.data)/2, b.expected-len(b.data))) // append would copy it more often
 	}
 	b.data = appendSized(appendSized(b.data, key), entry)
-	if b.count++; offset == 0 || bytes.Compare(key, b.key(b.high)) > 0 {
+	b.count++
+	if offset == 0 || bytes.Compare(key, b.key(b.high)) > 0 {
 		b.high = offset
 		return
 	}
-	if b.shuffled = true; bytes.Compare(key, b.key(b.low)) < 0 {
+	b.unordered = true
+	if bytes.Compare(key, b.key(b.low)) < 0 {
 		b.low = offset
 	}
 }
@@ -78,11 +81,13 @@ func (b *buffer) find(key []byte) (entry []byte, changed bool) {
 		return nil, false
 	}
 	if 2*b.count > len(b.slots) {
-		b.slots, b.hashed = make([]uint32, 2<<bits.Len(uint(b.count))), 0
+		b.slots = make([]uint32, 2<<bits.Len(uint(b.count)))
+		b.hashed = 0
 	}
 	for int(b.hashed) < len(b.data) {
 		added, _, next := b.at(b.hashed)
-		*b.slot(added), b.hashed = b.hashed+1, next
+		*b.slot(added) = b.hashed + 1
+		b.hashed = next
 	}
 	if slot := *b.slot(key); slot != 0 {
 		_, entry, _ = b.at(slot - 1)
@@ -100,15 +105,15 @@ func (b *buffer) slot(key []byte) *uint32 {
 	}
 }
 
-// place is a change with the first bytes that tell its key from others, which
+// sortKey is a change with the first bytes that tell its key from others, which
 // spare most comparisons a look at the key.
-type place struct {
+type sortKey struct {
 	lead   uint64
 	offset uint32
 }
 
 // sorted returns each key's last change, in order of key.
-func (b *buffer) sorted() []place {
+func (b *buffer) sorted() []sortKey {
 	if b.count == 0 {
 		return nil
 	}
@@ -116,27 +121,28 @@ func (b *buffer) sorted() []place {
 	for low, high := b.key(b.low), b.key(b.high); shared < len(low) && low[shared] == high[shared]; {
 		shared++
 	}
-	places := make([]place, 0, b.count)
+	keys := make([]sortKey, 0, b.count)
 	for offset := uint32(0); int(offset) < len(b.data); {
 		key, _, next := b.at(offset)
 		var lead [8]byte
 		copy(lead[:], key[shared:])
-		places, offset = append(places, place{binary.BigEndian.Uint64(lead[:]), offset}), next
+		keys = append(keys, sortKey{binary.BigEndian.Uint64(lead[:]), offset})
+		offset = next
 	}
-	if !b.shuffled {
-		return places
+	if !b.unordered {
+		return keys
 	}
-	compare := func(x, y place) int {
+	compare := func(x, y sortKey) int {
 		if x.lead != y.lead {
 			return cmp.Compare(x.lead, y.lead)
 		}
 		return bytes.Compare(b.key(x.offset), b.key(y.offset))
 	}
-	slices.SortFunc(places, func(x, y place) int {
+	slices.SortFunc(keys, func(x, y sortKey) int {
 		if order := compare(x, y); order != 0 {
 			return order
 		}
 		return cmp.Compare(y.offset, x.offset)
 	})
-	return slices.CompactFunc(places, func(x, y place) bool { return compare(x, y) == 0 })
+	return slices.CompactFunc(keys, func(x, y sortKey) bool { return compare(x, y) == 0 })
 }

@@ -19,10 +19,27 @@ type header struct {
 	Open     bool
 }
 
-// freed reports whether Free has taken the records from a chunk that ends at last.
-func (h header) freed(last uint64) bool { return h.Stashed.Size == 0 && h.First <= last }
+// inlineLimit is the largest chunk that lies in Pebble. A file costs two more
+// syncs, which would show in the latency of small commits.
+const inlineLimit = 128 << 10
 
-var headerSize = binary.Size(header{})
+// chunk is one commit's records as they are stored.
+type chunk struct {
+	header
+	last   uint64
+	inline []byte
+}
+
+// chunks lends each the chunks from a key on.
+func (s *Store) chunks(from []byte, each func(chunk) error) error {
+	return s.scan(from, func(key, value []byte) error {
+		h, inline, err := decode[header](value)
+		if err != nil {
+			return err
+		}
+		return each(chunk{h, keySeq(key), inline})
+	})
+}
 
 // Audience says whom records are for: Everyone, or the one sink that is being
 // sent rows that it lacks.
@@ -30,18 +47,6 @@ type Audience uint64
 
 // Everyone is the audience of the stream's changes.
 const Everyone Audience = 0
-
-// chunkKey sorts a closing chunk, which has no records and only ends an open
-// transaction, after the chunk with the same last seq.
-func chunkKey(last uint64, closing bool) []byte {
-	key := binary.BigEndian.AppendUint64([]byte{'l'}, last)
-	if closing {
-		return append(key, 1)
-	}
-	return append(key, 0)
-}
-
-func lastSeq(chunkKey []byte) uint64 { return binary.BigEndian.Uint64(chunkKey[1:]) }
 
 // A record starts with its Op and these flags. What it shares with the record
 // before it, which is the rule within a transaction, is not repeated.
@@ -65,7 +70,7 @@ func appendSized(dst, data []byte) []byte {
 
 // appendRecord encodes r after previous, which it brings up to date.
 func appendRecord(dst []byte, r, previous *event.Record) []byte {
-	flags, at := byte(r.Op), len(dst)
+	flags, flagsAt := byte(r.Op), len(dst)
 	dst = append(dst, 0)
 	if r.Shape != previous.Shape || r.Origin != previous.Origin || r.Mode != previous.Mode {
 		flags |= newContext
@@ -76,7 +81,7 @@ func appendRecord(dst []byte, r, previous *event.Record) []byte {
 		for _, n := range [...]uint64{uint64(r.Shape.ID), mode, r.TxID - previous.TxID, r.LSN - previous.LSN, uint64(r.Time - previous.Time)} {
 			dst = binary.AppendVarint(dst, int64(n))
 		}
-		previous.Shape, previous.Origin, previous.Mode = r.Shape, r.Origin, r.Mode
+		*previous = event.Record{Shape: r.Shape, Origin: r.Origin, Mode: r.Mode}
 	}
 	if hasAfter(r.Op) {
 		dst = appendSized(dst, r.After)
@@ -93,18 +98,18 @@ func appendRecord(dst []byte, r, previous *event.Record) []byte {
 		detail, _ := json.Marshal(r.Detail) // its extents are finite, and nothing else can fail
 		dst = appendSized(dst, detail)
 	}
-	dst[at] = flags
+	dst[flagsAt] = flags
 	return dst
 }
 
 var errShortChunk = errors.New("a log chunk or index note is cut short")
 
-type chunkDecoder struct {
+type decoder struct {
 	data []byte
 	err  error
 }
 
-func (d *chunkDecoder) number() int64 {
+func (d *decoder) number() int64 {
 	n, size := binary.Varint(d.data)
 	if size <= 0 {
 		d.err = errShortChunk
@@ -114,7 +119,7 @@ func (d *chunkDecoder) number() int64 {
 	return n
 }
 
-func (d *chunkDecoder) sized() []byte {
+func (d *decoder) sized() []byte {
 	n, size := binary.Uvarint(d.data)
 	if size <= 0 || n > uint64(len(d.data)-size) {
 		d.err = errShortChunk
@@ -127,7 +132,7 @@ func (d *chunkDecoder) sized() []byte {
 
 // decodeChunk appends a chunk's records to dst. Their rows borrow data.
 func (s *Store) decodeChunk(dst []event.Record, first uint64, data []byte) ([]event.Record, error) {
-	d := chunkDecoder{data: data}
+	d := decoder{data: data}
 	var context event.Record
 	for seq := first; len(d.data) > 0 && d.err == nil; seq++ {
 		flags := d.data[0]
@@ -145,7 +150,9 @@ func (s *Store) decodeChunk(dst []event.Record, first uint64, data []byte) ([]ev
 		}
 		dst = append(dst, context)
 		r := &dst[len(dst)-1]
-		r.Seq, r.Op, r.HasBefore = seq, event.Op(flags&opMask), flags&wholeBefore != 0
+		r.Seq = seq
+		r.Op = event.Op(flags & opMask)
+		r.HasBefore = flags&wholeBefore != 0
 		if hasAfter(r.Op) {
 			r.After = d.sized()
 		}

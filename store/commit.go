@@ -12,14 +12,14 @@ import (
 
 // commit is what becomes durable in one step.
 type commit struct {
-	batch    *pebble.Batch
-	chunk    []byte
-	records  uint64
-	audience Audience
-	open     bool
-	shapes   []*event.Shape
-	note     []byte
-	number   uint64
+	batch      *pebble.Batch
+	chunk      []byte
+	records    uint64
+	audience   Audience
+	open       bool
+	shapes     []*event.Shape
+	note       []byte
+	noteNumber uint64
 	// urgent says that the Writer, or its caller, cannot go on before it is written.
 	urgent bool
 }
@@ -39,6 +39,7 @@ func shrink(buffer []byte) []byte {
 	return buffer[:0]
 }
 
+// write makes a commit durable, and only then shows it in the head.
 func (s *Store) write(c *commit) error {
 	if err := s.stageNote(c); err != nil {
 		return err
@@ -46,18 +47,20 @@ func (s *Store) write(c *commit) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	head, err := s.stageChunk(c)
-	if err == nil {
-		err = s.stageHead(c.batch, head)
-	}
-	if err == nil {
-		awaitClock(head.Seq)
-		err = c.batch.Commit(pebble.Sync)
-	}
-	if err == nil && c.records > 0 {
-		err = s.tellWitness(head.Seq)
-	}
 	if err != nil {
 		return err
+	}
+	if err := c.batch.Set(headKey, encode(head, nil), nil); err != nil {
+		return err
+	}
+	awaitClock(head.Seq)
+	if err := c.batch.Commit(pebble.Sync); err != nil {
+		return err
+	}
+	if c.records > 0 {
+		if err := s.tellWitness(head.Seq); err != nil {
+			return err
+		}
 	}
 
 	s.mu.Lock()
@@ -76,6 +79,7 @@ func (s *Store) write(c *commit) error {
 	return nil
 }
 
+// stageChunk adds a commit's records to its batch, and returns the head that will follow.
 func (s *Store) stageChunk(c *commit) (Head, error) {
 	s.mu.Lock()
 	head, reserved := s.head, s.reserved
@@ -87,27 +91,23 @@ func (s *Store) stageChunk(c *commit) (Head, error) {
 	h := header{First: head.Seq + 1, Time: time.Now().UnixMicro(), Audience: c.audience, Open: c.open}
 	if !closing && reserved > head.Seq {
 		h.First = reserved + 1
-		if err := c.batch.Set(skipKey(h.First), binary.BigEndian.AppendUint64(nil, head.Seq), nil); err != nil {
+		if err := c.batch.Set(seqKey(skipKind, h.First), binary.BigEndian.AppendUint64(nil, head.Seq), nil); err != nil {
 			return head, err
 		}
 	}
 	head.Seq = h.First + c.records - 1
 	head.Open = c.open
-	if !c.private() {
-		head.Written += int64(len(c.chunk))
-	} else if err := c.batch.Set(privateKey(head.Seq), encode(PrivateChunk{head.Seq, c.audience, int64(len(c.chunk))}), nil); err != nil {
+	where, inline, err := s.stash(logDir, head.Seq, c.chunk, inlineLimit)
+	if err != nil {
 		return head, err
 	}
-	var inline []byte
-	var err error
-	if h.Stashed, inline, err = s.stash(s.chunkPath(head.Seq), c.chunk, inlineLimit); err != nil {
-		return head, err
+	key := chunkKey(head.Seq, closing)
+	if c.private() {
+		err = c.batch.Set(key, encode(h, nil), nil)
+		key = seqKey(privateKind, head.Seq)
+	} else {
+		head.Written += where.Size
 	}
-	value, err := binary.Append(make([]byte, 0, headerSize+len(inline)), binary.BigEndian, h)
-	return head, errors.Join(err, c.batch.Set(chunkKey(head.Seq, closing), append(value, inline...), nil))
-}
-
-func (s *Store) stageHead(batch *pebble.Batch, head Head) error {
-	value, err := binary.Append(nil, binary.BigEndian, head)
-	return errors.Join(err, batch.Set(headKey, value, nil))
+	h.Stashed = where
+	return head, errors.Join(err, c.batch.Set(key, encode(h, inline), nil))
 }

@@ -9,24 +9,12 @@
 // The log is a run of chunks, one per commit. A small chunk lies in Pebble. A
 // large one is a file, synced before the batch that points to it, which spares
 // it Pebble's compactions. A crash can leave a file that nothing points to;
-// Open removes it.
+// Open removes it. A private chunk, which is for one audience, has only an empty
+// header in the log. Its records are under a key of their own, to be freed out of turn.
 //
 // The indexes' latest changes wait in buffers in memory, and each commit has a
 // note of them, from which the buffers are filled again after a restart. Full
 // buffers are spilled: sorted, and handed to Pebble as finished tables. Setting
 // each key in Pebble would be simpler, but makes many small tables, and with
 // random keys each lookup and compaction pays for them all.
-//
-// Keys:
-//
-//	v                format version
-//	h                the log's head
-//	d NAME           a JSON document
-//	s ID             a shape, as JSON
-//	l SEQ KIND       a chunk, by its last seq
-//	k SEQ            the last seq before a skip, by the first after it
-//	n TABLE          a table's row count
-//	j NUMBER         a note; a large one is a file, like a chunk
-//	x TABLE KEY      an index entry
-//	y TABLE KEY      a large row's image
 package store

@@ -1,29 +1,27 @@
 package store
 
 import (
+	"bytes"
 	"encoding/json"
-	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
 )
 
-func documentKey(name string) []byte { return []byte("d" + name) }
+func documentKey(name string) []byte { return append([]byte{documentKind}, name...) }
 
 // Load returns the documents whose names start with prefix, in order of name.
-func Load[T any](s *Store, prefix string) ([]*T, error) {
-	return decodeAll[T](s, documentKey(prefix), documentKey(prefix+"\xff"))
-}
+func Load[T any](s *Store, prefix string) ([]*T, error) { return decodeAll[T](s, documentKey(prefix)) }
 
-func decodeAll[T any](s *Store, from, to []byte) (documents []*T, err error) {
-	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	for it.First(); it.Valid() && err == nil; it.Next() {
-		documents = append(documents, new(T))
-		err = json.Unmarshal(it.Value(), documents[len(documents)-1])
-	}
-	return documents, s.explain(errors.Join(err, it.Close()))
+func decodeAll[T any](s *Store, prefix []byte) (documents []*T, err error) {
+	err = s.scan(prefix, func(key, value []byte) error {
+		if !bytes.HasPrefix(key, prefix) {
+			return errStop
+		}
+		document := new(T)
+		documents = append(documents, document)
+		return json.Unmarshal(value, document)
+	})
+	return documents, err
 }
 
 // Save writes a document at once, apart from the Writer's commit. It is on

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 )
 
-// Error is a failure of the state folder, which trying again will not mend.
+// Error is a failure of the state folder, which trying again will not fix.
 type Error struct {
 	Dir string
 	Err error
@@ -30,28 +30,28 @@ func (e *Error) Error() string {
 		"a Postgres sink then gets only the differences, and other sinks the current rows", e.Dir, e.Err)
 }
 
-func (s *Store) explain(err error) error {
+func (f folder) explain(err error) error {
 	if _, done := errors.AsType[*Error](err); done || err == nil {
 		return err
 	}
-	return &Error{s.dir, err}
+	return &Error{f.dir, err}
 }
 
 // headroom is what Pebble may need to flush and compact. It cannot recover
 // from a failed write, so the store stops while there is still this much.
 const headroom = 32 << 20
 
-func (s *Store) checkSpace(needed int) error {
-	usage, err := s.fs.GetDiskUsage(s.dir)
+func (f folder) checkSpace(needed int) error {
+	usage, err := f.fs.GetDiskUsage(f.dir)
 	if err == nil && usage.AvailBytes < uint64(needed)+headroom {
-		return s.explain(syscall.ENOSPC)
+		return f.explain(syscall.ENOSPC)
 	}
 	return nil // a file system that does not say is taken to have room
 }
 
 type pebbleLogger struct {
-	log   *zap.Logger
-	store *Store
+	log    *zap.Logger
+	folder folder
 }
 
 func (l pebbleLogger) Infof(string, ...any) {}
@@ -66,5 +66,5 @@ func (l pebbleLogger) Fatalf(format string, args ...any) {
 			cause = err
 		}
 	}
-	l.log.Fatal(l.store.explain(cause).Error())
+	l.log.Fatal(l.folder.explain(cause).Error())
 }

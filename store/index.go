@@ -69,19 +69,23 @@ func (w *Writer) Index(kind Kind, table uint32) (*Index, error) {
 }
 
 func (w *Writer) index(id indexID) (ix *Index, err error) {
-	if ix = w.indexes[id]; ix == nil {
-		ix = &Index{w: w, id: id}
-		if id.kind() == Entries {
-			ix.storedRows, err = w.store.Rows(id.table())
-		}
-		ix.Rows, w.indexes[id] = ix.storedRows, ix
+	if ix = w.indexes.byID[id]; ix != nil {
+		return ix, nil
 	}
-	return ix, err
+	ix = &Index{w: w, id: id}
+	if id.kind() == Entries {
+		if ix.storedRows, err = w.store.Rows(id.table()); err != nil {
+			return nil, err
+		}
+	}
+	ix.Rows = ix.storedRows
+	w.indexes.byID[id] = ix
+	return ix, nil
 }
 
 // Rows returns a table's committed row count.
 func (s *Store) Rows(table uint32) (int64, error) {
-	value, err := s.get(idKey('n', table))
+	value, err := s.get(idKey(rowsKind, table))
 	rows, _ := binary.Varint(value)
 	return rows, err
 }
@@ -110,7 +114,7 @@ func (ix *Index) Get(key []byte) (entry []byte, err error) {
 		return nil, nil
 	}
 	w, kind := ix.w, ix.id[0]
-	it := &w.lookups[kind-byte(Entries)]
+	it := &w.indexes.lookups[kind-byte(Entries)]
 	if *it == nil {
 		if *it, err = w.store.db.NewIter(&pebble.IterOptions{LowerBound: []byte{kind}, UpperBound: []byte{kind + 1}, UseL6Filters: true}); err != nil {
 			return nil, w.store.explain(err)
@@ -123,42 +127,36 @@ func (ix *Index) Get(key []byte) (entry []byte, err error) {
 	return nil, w.store.explain((*it).Error())
 }
 
-// seek asks the tables' filters for a stray key. In a run of rising keys, the
+// seek uses the Bloom filters for an isolated key. In a run of rising keys, the
 // next is mostly in the blocks at hand, and the filters would cost more.
 func (ix *Index) seek(it *pebble.Iterator, key []byte) bool {
-	if ix.rising++; bytes.Compare(key, ix.scratch[min(len(ix.id), len(ix.scratch)):]) < 0 {
+	previous := ix.scratch[min(len(ix.id), len(ix.scratch)):]
+	ix.rising++
+	if bytes.Compare(key, previous) < 0 {
 		ix.rising = 0
 	}
-	if full := ix.fullKey(key); ix.rising > 8 {
+	full := ix.fullKey(key)
+	if ix.rising > 8 {
 		return it.SeekGE(full) && bytes.Equal(it.Key(), full)
 	}
-	return it.SeekPrefixGE(ix.scratch)
-}
-
-func (w *Writer) closeLookups() (err error) {
-	for i, it := range w.lookups {
-		if it != nil {
-			w.lookups[i], err = nil, errors.Join(err, it.Close())
-		}
-	}
-	return err
+	return it.SeekPrefixGE(full)
 }
 
 // Put sets a key's entry, or with an empty one, removes the key.
 func (ix *Index) Put(key, entry []byte) {
 	before := ix.recent.size()
 	ix.recent.add(key, entry)
-	ix.w.unnoted += ix.recent.size() - before
+	ix.w.indexes.uncommitted += ix.recent.size() - before
 }
 
 // Clear removes every key.
 func (ix *Index) Clear() error {
 	// A spill that ended later would bring keys back.
-	if err := ix.w.awaitSpill(); err != nil {
+	if err := ix.w.indexes.awaitSpill(); err != nil {
 		return err
 	}
 	ix.w.next.urgent = true // as lookups in Pebble resume after the commit
-	ix.Rows, ix.recent, ix.noted, ix.cleared, ix.ceiling, ix.measured = 0, buffer{}, 0, true, nil, true
+	*ix = Index{w: ix.w, id: ix.id, storedRows: ix.storedRows, cleared: true, measured: true}
 	return ix.w.next.batch.DeleteRange(ix.id[:], ix.id.end(), nil)
 }
 
@@ -188,7 +186,7 @@ func (ix *Index) storedBounds() (low, high []byte, err error) {
 
 // Bounds returns keys at or beyond the lowest and the highest key.
 func (ix *Index) Bounds() (low, high []byte, err error) {
-	if err := ix.w.awaitSpill(); err != nil {
+	if err := ix.w.indexes.awaitSpill(); err != nil {
 		return nil, nil, err
 	}
 	low, high, err = ix.storedBounds()
@@ -214,17 +212,17 @@ func (s Span) Holds(key []byte) bool {
 // Scan calls each, in order of key, with the entries in each span, which it
 // borrows. each must not write.
 func (ix *Index) Scan(each func(key, entry []byte) error, spans ...Span) error {
-	if err := ix.w.awaitSpill(); err != nil {
+	if err := ix.w.indexes.awaitSpill(); err != nil {
 		return err
 	}
 	it, err := ix.stored()
 	if err != nil {
 		return err
 	}
-	ix.w.scanned = true
+	ix.w.indexes.scanned = true
 	changes := ix.recent.sorted()
 	position := func(key []byte) int {
-		i, _ := slices.BinarySearchFunc(changes, key, func(p place, key []byte) int { return bytes.Compare(ix.recent.key(p.offset), key) })
+		i, _ := slices.BinarySearchFunc(changes, key, func(p sortKey, key []byte) int { return bytes.Compare(ix.recent.key(p.offset), key) })
 		return i
 	}
 	for i := 0; i < len(spans) && err == nil; i++ {
@@ -238,10 +236,11 @@ func (ix *Index) Scan(each func(key, entry []byte) error, spans ...Span) error {
 }
 
 // merge lays a span's changes over its stored entries.
-func (ix *Index) merge(it *pebble.Iterator, span Span, changes []place, each func(key, entry []byte) error) (err error) {
+func (ix *Index) merge(it *pebble.Iterator, span Span, changes []sortKey, each func(key, entry []byte) error) (err error) {
 	var changedKey, changedEntry []byte
 	nextChange := func() {
-		if changedKey = nil; len(changes) > 0 {
+		changedKey = nil
+		if len(changes) > 0 {
 			changedKey, changedEntry, _ = ix.recent.at(changes[0].offset)
 			changes = changes[1:]
 		}
@@ -255,7 +254,8 @@ func (ix *Index) merge(it *pebble.Iterator, span Span, changes []place, each fun
 		}
 		switch {
 		case valid && (changedKey == nil || bytes.Compare(key, changedKey) < 0):
-			err, valid = each(key, it.Value()), it.Next()
+			err = each(key, it.Value())
+			valid = it.Next()
 		case changedKey == nil || it.Error() != nil:
 			return ix.w.store.explain(it.Error())
 		default:

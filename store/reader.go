@@ -1,17 +1,15 @@
 package store
 
 import (
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"math"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/pgwake/pgwake/event"
 )
 
-// ErrTrimmed says that the events after a reader's place are no longer kept.
+// ErrTrimmed says that the events after a reader's position are no longer kept.
 var ErrTrimmed = errors.New("the log no longer holds those events")
 
 // gatherLimit is how many bytes of small chunks a Reader joins into one batch.
@@ -38,22 +36,6 @@ func (s *Store) Reader(after uint64) *Reader {
 // Open reports whether the last batch ended within a source transaction.
 func (r *Reader) Open() bool { return r.open }
 
-// chunks calls each with the chunks from a key on, until it returns false.
-func (s *Store) chunks(from []byte, each func(last uint64, h header, inline []byte) (bool, error)) error {
-	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: []byte{'l' + 1}})
-	if err != nil {
-		return s.explain(err)
-	}
-	more := true
-	for it.First(); it.Valid() && more && err == nil; it.Next() {
-		var h header
-		if _, err = binary.Decode(it.Value(), binary.BigEndian, &h); err == nil {
-			more, err = each(lastSeq(it.Key()), h, it.Value()[headerSize:])
-		}
-	}
-	return s.explain(errors.Join(err, it.Close()))
-}
-
 // Next returns the next records that are for Everyone or for audience, and
 // that keep accepts, or nil at the end of the log. The batch is valid until the
 // next call.
@@ -67,49 +49,67 @@ func (r *Reader) Next(audience Audience, keep func(*event.Record, Audience) bool
 	after := r.After
 	r.data = shrink(r.data)
 	r.batch.Records = r.batch.Records[:0]
-	var begun, freed bool
-	err := r.store.chunks(chunkKey(after, true), func(last uint64, h header, inline []byte) (bool, error) {
-		wanted := h.Audience == Everyone || h.Audience == audience
-		var size int
-		if wanted {
-			size = int(h.Stashed.Size)
-		}
-		full := size > 0 && len(r.data)+size > gatherLimit
+	begun := false
+	err := r.store.chunks(chunkKey(after, true), func(c chunk) (err error) {
 		// A batch that has reached the end of a transaction does not start a long one.
-		opens := h.Open && !r.open
-		if last > end || begun && (full || opens) {
-			return false, nil
+		if c.last > end || begun && c.Open && !r.open {
+			return errStop
 		}
-		if wanted {
-			freed = freed || h.freed(last)
-			if err := r.gather(last, h, inline, keep); err != nil {
-				return false, err
+		if c, err = r.store.chunkFor(audience, c); err != nil {
+			return err
+		}
+		if size := int(c.Stashed.Size); size > 0 {
+			if begun && len(r.data)+size > gatherLimit {
+				return errStop
 			}
+			if err := r.gather(c, keep); err != nil {
+				return err
+			}
+			begun = true
 		}
-		begun = begun || size > 0 || r.open
-		r.After = last
-		r.open = h.Open
-		return true, nil
+		begun = begun || r.open
+		r.After, r.open = c.last, c.Open
+		return nil
 	})
-	if now, _ := r.store.Head(); freed || after < now.Trimmed {
+	if now, _ := r.store.Head(); after < now.Trimmed || errors.Is(err, ErrTrimmed) {
 		return nil, ErrTrimmed
 	}
 	if r.After >= head.Seq && !head.Open {
 		r.open = false // its closing chunk may have been trimmed
 	}
-	r.batch.Through, r.batch.Open, r.batch.More = r.After, r.open, r.After < head.Seq
+	r.batch = event.Batch{Records: r.batch.Records, Through: r.After, Open: r.open, More: r.After < head.Seq}
 	return &r.batch, err
 }
 
-func (r *Reader) gather(last uint64, h header, inline []byte, keep func(*event.Record, Audience) bool) (err error) {
+// chunkFor returns a chunk of the log as an audience sees it: with the records
+// of a private one that is its own, and without those of another's.
+func (s *Store) chunkFor(audience Audience, c chunk) (chunk, error) {
+	closing := c.First > c.last
+	switch {
+	case c.Audience == Everyone || closing:
+	case c.Audience != audience:
+		c.Stashed = stashed{}
+	case c.Stashed.Size == 0: // earlier formats have the records in the log
+		value, err := s.get(seqKey(privateKind, c.last))
+		if value == nil {
+			return c, cmp.Or(err, ErrTrimmed)
+		}
+		c.header, c.inline, err = decode[header](value)
+		return c, err
+	}
+	return c, nil
+}
+
+// gather adds the records of a chunk that keep accepts to the batch.
+func (r *Reader) gather(c chunk, keep func(*event.Record, Audience) bool) (err error) {
 	start, kept := len(r.data), len(r.batch.Records)
-	r.data, err = r.store.fetch(r.data, r.store.chunkPath(last), h.Stashed, inline)
+	r.data, err = r.store.fetch(r.data, logDir, c.last, c.Stashed, c.inline)
 	if err != nil {
 		return err
 	}
-	records, err := r.store.decodeChunk(r.batch.Records, h.First, r.data[start:])
+	records, err := r.store.decodeChunk(r.batch.Records, c.First, r.data[start:])
 	for i := kept; i < len(records); i++ {
-		if records[i].Seq > r.After && keep(&records[i], h.Audience) {
+		if records[i].Seq > r.After && keep(&records[i], c.Audience) {
 			if kept != i {
 				records[kept] = records[i]
 			}
@@ -122,9 +122,9 @@ func (r *Reader) gather(last uint64, h header, inline []byte, keep func(*event.R
 
 // LoggedAt returns when the first kept event after seq was logged, or the zero time.
 func (s *Store) LoggedAt(after uint64) (at time.Time, err error) {
-	err = s.chunks(chunkKey(after+1, false), func(_ uint64, h header, _ []byte) (bool, error) {
-		at = time.UnixMicro(h.Time)
-		return false, nil
+	err = s.chunks(chunkKey(after+1, false), func(c chunk) error {
+		at = time.UnixMicro(c.Time)
+		return errStop
 	})
 	return at, err
 }
@@ -133,12 +133,12 @@ func (s *Store) LoggedAt(after uint64) (at time.Time, err error) {
 func (s *Store) LoggedBefore(t time.Time) (uint64, error) {
 	head, _ := s.Head()
 	seq := head.Trimmed
-	err := s.chunks(chunkKey(seq+1, false), func(last uint64, h header, _ []byte) (bool, error) {
-		if h.Time >= t.UnixMicro() {
-			return false, nil
+	err := s.chunks(chunkKey(seq+1, false), func(c chunk) error {
+		if c.Time >= t.UnixMicro() {
+			return errStop
 		}
-		seq = last
-		return true, nil
+		seq = c.last
+		return nil
 	})
 	return seq, err
 }

@@ -16,7 +16,7 @@ const sealDocument = "seal"
 
 func (s *Store) presentSeal() (seal, error) {
 	var stat unix.Stat_t
-	err := unix.Stat(s.fs.PathJoin(s.dir, witnessName), &stat)
+	err := unix.Stat(s.path(witnessName), &stat)
 	return seal{fmt.Sprint(stat.Ino, stat.Ctim)}, s.explain(err)
 }
 

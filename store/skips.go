@@ -8,16 +8,8 @@ package store
 
 import (
 	"encoding/binary"
-	"errors"
 	"time"
-
-	"github.com/cockroachdb/pebble/v2"
 )
-
-const skipKind = 'k'
-
-// skipKey has the first seq after a skip. Its value is the last before it.
-func skipKey(first uint64) []byte { return binary.BigEndian.AppendUint64([]byte{skipKind}, first) }
 
 // clockSeq stays exact in a double until the year 2255.
 func clockSeq() uint64 { return uint64(time.Now().UnixMicro()) }
@@ -42,23 +34,6 @@ func awaitClock(last uint64) {
 	}
 }
 
-// skipped counts the seqs above after, and up to through, that no event has.
-// after must not be below the head's Trimmed.
-func (s *Store) skipped(after, through uint64) (count uint64, err error) {
-	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: skipKey(after + 1), UpperBound: []byte{skipKind + 1}})
-	if err != nil {
-		return 0, s.explain(err)
-	}
-	for it.First(); it.Valid(); it.Next() {
-		from := max(after, binary.BigEndian.Uint64(it.Value()))
-		if from >= through {
-			break
-		}
-		count += min(through, binary.BigEndian.Uint64(it.Key()[1:])-1) - from
-	}
-	return count, s.explain(errors.Join(it.Error(), it.Close()))
-}
-
 // Count returns how many of the log's events lie above after, and up to through.
 func (s *Store) Count(after, through uint64) (uint64, error) {
 	head, _ := s.Head()
@@ -66,8 +41,16 @@ func (s *Store) Count(after, through uint64) (uint64, error) {
 	if after >= through {
 		return 0, nil
 	}
-	skipped, err := s.skipped(after, through)
-	return through - after - skipped, err
+	count := through - after
+	err := s.scan(seqKey(skipKind, after+1), func(key, before []byte) error {
+		from := max(after, binary.BigEndian.Uint64(before))
+		if from >= through {
+			return errStop
+		}
+		count -= min(through, keySeq(key)-1) - from
+		return nil
+	})
+	return count, err
 }
 
 // Lacks reports whether this store has never logged a seq. Of one that is trimmed it cannot tell.

@@ -20,12 +20,40 @@ const (
 	worthSpilling = 2 << 20
 )
 
-// buffered is the memory that the buffers take, or a replay of the notes would read.
-func (w *Writer) buffered() (size int) {
-	for _, ix := range w.indexes {
+// indexSet is what a Writer's indexes share: their memory, notes and iterators.
+type indexSet struct {
+	store *Store
+	// byID is nil until the notes are replayed.
+	byID map[indexID]*Index
+	// lookups are iterators over each Kind.
+	lookups [2]*pebble.Iterator
+	// lastNote is the last note's number, and noteBytes the size of those since the last spill.
+	lastNote  uint64
+	noteBytes int
+	// uncommitted is what the buffers have grown by since the last commit.
+	uncommitted int
+	// scanned says that a buffer has been sorted for a scan since then.
+	scanned  bool
+	spilling *task
+}
+
+// size is the memory that the buffers take, or a replay of the notes would read.
+func (set *indexSet) size() (size int) {
+	for _, ix := range set.byID {
 		size += ix.recent.size()
 	}
-	return max(size, w.noted)
+	return max(size, set.noteBytes)
+}
+
+// closeLookups makes the next lookups see what Pebble has been given meanwhile.
+func (set *indexSet) closeLookups() (err error) {
+	for _, it := range set.lookups {
+		if it != nil {
+			err = errors.Join(err, it.Close())
+		}
+	}
+	clear(set.lookups[:])
+	return err
 }
 
 // frozen is an index's buffer as it is being spilled.
@@ -34,25 +62,24 @@ type frozen struct {
 	buffer
 }
 
-// Tidy starts to spill the buffers, unless they are small, which shortens the
-// next start. It does nothing while a change to an index is uncommitted.
-func (w *Writer) Tidy() error {
-	if w.scanned = false; w.unnoted > 0 || w.next.urgent || w.buffered() < worthSpilling {
-		return nil
-	}
-	if err := errors.Join(w.awaitSpill(), w.store.checkSpace(w.buffered())); err != nil {
+// startSpill spills the buffers once the commit that is being written is durable, as
+// Pebble must not have a change before that.
+func (set *indexSet) startSpill(writing *task) error {
+	s, lastNote := set.store, set.lastNote
+	if err := errors.Join(set.awaitSpill(), s.checkSpace(set.size())); err != nil {
 		return err
 	}
-	var buffers []frozen
-	for id, ix := range w.indexes {
+	buffers := map[Kind][]frozen{}
+	for id, ix := range set.byID {
 		if ix.recent.count > 0 {
-			buffers = append(buffers, frozen{id, ix.recent})
+			buffers[id.kind()] = append(buffers[id.kind()], frozen{id, ix.recent})
 		}
-		ix.spilling, ix.recent, ix.noted = ix.recent, buffer{expected: len(ix.recent.data)}, 0
+		ix.spilling = ix.recent
+		ix.recent = buffer{expected: len(ix.spilling.data)}
+		ix.noted = 0
 	}
-	s, writing, lastNote := w.store, w.writing, w.notes
-	w.noted, w.spilling = 0, start(func() error {
-		// Pebble must not have a change before its commit.
+	set.noteBytes = 0
+	set.spilling = start(func() error {
 		if err := writing.wait(); err != nil {
 			return err
 		}
@@ -62,41 +89,38 @@ func (w *Writer) Tidy() error {
 }
 
 // awaitSpill returns once Pebble has all but the recent buffers.
-func (w *Writer) awaitSpill() error {
-	if err := w.spilling.wait(); err != nil || w.spilling == nil {
+func (set *indexSet) awaitSpill() error {
+	if err := set.spilling.wait(); err != nil || set.spilling == nil {
 		return err
 	}
-	w.spilling = nil
-	for _, ix := range w.indexes {
-		ix.spilling, ix.measured = buffer{}, ix.measured && ix.spilling.count == 0
+	set.spilling = nil
+	for _, ix := range set.byID {
+		ix.measured = ix.measured && ix.spilling.count == 0
+		ix.spilling = buffer{}
 	}
-	return w.store.explain(w.closeLookups())
+	return set.store.explain(set.closeLookups())
 }
 
 // spill hands buffers to Pebble as sorted tables, and then drops their notes.
-func (s *Store) spill(buffers []frozen, lastNote uint64) error {
-	slices.SortFunc(buffers, func(a, b frozen) int { return bytes.Compare(a.id[:], b.id[:]) })
+func (s *Store) spill(buffers map[Kind][]frozen, lastNote uint64) error {
 	var paths []string
 	// One table for both kinds would overlap all that lies between them.
-	for _, kind := range []Kind{Entries, Images} {
-		ofKind := slices.DeleteFunc(slices.Clone(buffers), func(b frozen) bool { return b.id.kind() != kind })
-		if len(ofKind) == 0 {
-			continue
-		}
-		paths = append(paths, s.fs.PathJoin(s.bufferDir(), string(kind)+".sst"))
-		if err := s.writeTable(paths[len(paths)-1], ofKind); err != nil {
+	for kind, ofKind := range buffers {
+		path := s.path(bufferDir, string(kind)+".sst")
+		if err := s.writeTable(path, ofKind); err != nil {
 			return err
 		}
+		paths = append(paths, path)
 	}
 	if len(paths) > 0 {
 		if err := s.db.Ingest(context.Background(), paths); err != nil {
 			return err
 		}
 	}
-	if err := s.db.DeleteRange([]byte{noteKind}, noteKey(lastNote+1), pebble.Sync); err != nil {
+	if err := s.db.DeleteRange([]byte{noteKind}, seqKey(noteKind, lastNote+1), pebble.Sync); err != nil {
 		return err
 	}
-	return s.removeFiles(s.bufferDir(), func(number uint64) bool { return number <= lastNote })
+	return s.removeFiles(bufferDir, func(number uint64) bool { return number <= lastNote })
 }
 
 func (s *Store) writeTable(path string, buffers []frozen) error {
@@ -105,12 +129,14 @@ func (s *Store) writeTable(path string, buffers []frozen) error {
 		return err
 	}
 	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), s.tableOptions)
+	slices.SortFunc(buffers, func(a, b frozen) int { return bytes.Compare(a.id[:], b.id[:]) })
 	var full []byte
 	for _, b := range buffers {
 		changes := b.sorted()
 		for i := 0; i < len(changes) && err == nil; i++ {
 			key, entry, _ := b.at(changes[i].offset)
-			if full = append(append(full[:0], b.id[:]...), key...); entry != nil {
+			full = append(append(full[:0], b.id[:]...), key...)
+			if entry != nil {
 				err = table.Set(full, entry)
 			} else {
 				err = table.Delete(full)

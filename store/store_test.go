@@ -53,7 +53,7 @@ func commitRows(t testing.TB, w *Writer, rows uint64, size int, open bool) {
 
 // spillNow starts a spill, however little is buffered.
 func spillNow(t testing.TB, w *Writer) {
-	w.noted = worthSpilling
+	w.indexes.noteBytes = worthSpilling
 	require.NoError(t, w.Tidy())
 }
 

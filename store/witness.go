@@ -25,7 +25,7 @@ func witnessOf(seq uint64) []byte {
 
 // openWitness returns an error if the witness has seen the log go further.
 func (s *Store) openWitness() (err error) {
-	s.witness, err = s.fs.OpenReadWrite(s.fs.PathJoin(s.dir, witnessName), vfs.WriteCategoryUnspecified)
+	s.witness, err = s.fs.OpenReadWrite(s.path(witnessName), vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return s.explain(err)
 	}

@@ -1,11 +1,7 @@
 package store
 
 import (
-	"encoding/binary"
-	"encoding/json"
 	"errors"
-
-	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/pgwake/pgwake/event"
 )
@@ -20,31 +16,21 @@ type Writer struct {
 	// One commit is gathered while the last is written.
 	next, last *commit
 	writing    *task
-	previous   event.Record
-
-	// indexes is nil until the notes are replayed.
-	indexes map[indexID]*Index
-	// lookups are iterators over each Kind.
-	lookups [2]*pebble.Iterator
-	// notes is the last note's number, and noted the size of those since the last spill.
-	notes uint64
-	noted int
-	// unnoted is what the buffers have grown by since the last commit.
-	unnoted int
-	// scanned says that a buffer has been sorted for a scan since then.
-	scanned  bool
-	spilling *task
+	// previous is what the next record is encoded against.
+	previous event.Record
+	indexes  indexSet
 }
 
 // Writer returns a new Writer.
 func (s *Store) Writer() *Writer {
 	head, _ := s.Head()
-	return &Writer{store: s, next: &commit{batch: s.db.NewBatch()}, last: &commit{batch: s.db.NewBatch(), open: head.Open}}
+	return &Writer{store: s, indexes: indexSet{store: s},
+		next: &commit{batch: s.db.NewBatch()}, last: &commit{batch: s.db.NewBatch(), open: head.Open}}
 }
 
 // Close drops what was gathered, and waits for what is being written.
 func (w *Writer) Close() error {
-	err := errors.Join(w.writing.wait(), w.awaitSpill(), w.closeLookups(), w.next.batch.Close(), w.last.batch.Close())
+	err := errors.Join(w.writing.wait(), w.indexes.awaitSpill(), w.indexes.closeLookups(), w.next.batch.Close(), w.last.batch.Close())
 	return w.store.explain(err)
 }
 
@@ -54,29 +40,6 @@ func (w *Writer) Log(r *event.Record) {
 	w.next.records++
 }
 
-// AddShape stores a new shape, which must not change afterwards.
-func (w *Writer) AddShape(shape *event.Shape) error {
-	value, err := json.Marshal(shape)
-	if err != nil {
-		return err
-	}
-	c := w.next
-	c.shapes = append(c.shapes, shape)
-	c.urgent = true
-	lastTable := binary.BigEndian.AppendUint32(nil, w.store.raiseLastTable(shape.Table))
-	return errors.Join(c.batch.Set(idKey('s', shape.ID), value, nil), c.batch.Set(lastTableKey, lastTable, nil))
-}
-
-// Shape is Store.Shape, with the shapes that are not yet committed.
-func (w *Writer) Shape(id uint32) (*event.Shape, error) {
-	for _, shape := range w.next.shapes {
-		if shape.ID == id {
-			return shape, nil
-		}
-	}
-	return w.store.Shape(id)
-}
-
 // Records is the number of records gathered.
 func (w *Writer) Records() uint64 { return w.next.records }
 
@@ -84,7 +47,9 @@ func (w *Writer) Records() uint64 { return w.next.records }
 func (w *Writer) Open() bool { return w.last.open }
 
 // Size is about how much memory the gathered commit takes, here or in a reader.
-func (w *Writer) Size() int { return len(w.next.chunk) + w.unnoted + 48*int(w.next.records) }
+func (w *Writer) Size() int {
+	return len(w.next.chunk) + w.indexes.uncommitted + 48*int(w.next.records)
+}
 
 // Commit makes everything gathered durable, or nothing. open says that the
 // log then ends within a source transaction.
@@ -102,22 +67,23 @@ func (w *Writer) Wait() error { return w.writing.wait() }
 // or the next commit, then reports a failure.
 func (w *Writer) CommitAsync(open bool) error {
 	s, c := w.store, w.next
-	if err := errors.Join(w.writing.wait(), s.checkSpace(w.Size()), w.closeLookups()); err != nil {
+	if err := errors.Join(w.writing.wait(), s.checkSpace(w.Size()), w.indexes.closeLookups()); err != nil {
 		return s.explain(err)
 	}
-	if err := w.stageIndexes(); err != nil {
+	if err := w.indexes.stage(c); err != nil {
 		return s.explain(err)
 	}
 	c.audience, c.open = w.Audience, open
 	w.last.reset()
-	w.next, w.last, w.previous = w.last, c, event.Record{}
+	w.next, w.last = w.last, w.next
+	w.previous = event.Record{}
 	w.writing = start(func() error { return s.explain(s.write(c)) })
-	if w.spilling.ended() {
-		if err := w.awaitSpill(); err != nil {
+	if w.indexes.spilling.ended() {
+		if err := w.indexes.awaitSpill(); err != nil {
 			return err
 		}
 	}
-	if w.scanned || w.buffered() >= bufferLimit {
+	if w.indexes.scanned || w.indexes.size() >= bufferLimit {
 		if err := w.Tidy(); err != nil {
 			return err
 		}
@@ -126,6 +92,16 @@ func (w *Writer) CommitAsync(open bool) error {
 		return w.writing.wait()
 	}
 	return nil
+}
+
+// Tidy starts to spill the indexes' buffers, unless they are small, which shortens the
+// next start. It does nothing while a change to an index is uncommitted.
+func (w *Writer) Tidy() error {
+	w.indexes.scanned = false
+	if w.indexes.uncommitted > 0 || w.next.urgent || w.indexes.size() < worthSpilling {
+		return nil
+	}
+	return w.indexes.startSpill(w.writing)
 }
 
 // task is work in the background. A nil one has nothing to do.
