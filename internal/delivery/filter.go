@@ -74,20 +74,21 @@ func (f *filter) displaces(r *event.Record) bool {
 	return holder != nil && holder.shape.Table != r.Shape.Table && holder.Seq < r.Seq
 }
 
-// holdOpen marks a batch Open if it ends within an atomic attempt. It returns errReopen
-// if the sink has part of one that will never end, and so must roll back.
-func (f *filter) holdOpen(batch *event.Batch) error {
+// holdOpen marks a batch Open if it ends within an atomic attempt. It reports whether one has
+// ended, and returns errReopen if the sink has part of one that will never end, and so must roll back.
+func (f *filter) holdOpen(batch *event.Batch) (ended bool, err error) {
 	for table, a := range f.atomic {
 		switch {
 		case a != f.Attempts[table] || a.Cancelled:
-			return errReopen
+			return false, errReopen
 		case f.within(table, batch.Through+1):
 			batch.Open = true
 		default:
 			delete(f.atomic, table)
+			ended = true
 		}
 	}
-	return nil
+	return ended, nil
 }
 
 func (f *filter) holdsTransaction() bool { return len(f.atomic) > 0 }

@@ -48,6 +48,9 @@ func (w *worker) resume(ctx context.Context, sink sinks.Sink) (err error) {
 		for table, dirty := range added {
 			w.require(table, dirty)
 		}
+		if w.Selection != w.target.Selection {
+			w.cancelAllBut(0) // the sink may no longer want their rows
+		}
 		w.Selection, w.Layout = w.target.Selection, w.target.Layout
 		w.open, w.everOpen = true, true
 		w.handed = w.Seq

@@ -10,7 +10,7 @@ import (
 )
 
 // roster is the tables that a sink may hold rows of, by the names under which it
-// holds them. It shows what a sink that has missed events must be rid of.
+// holds them. It shows which drops and renames a sink that has missed events must hear of.
 type roster struct {
 	// prefix begins the names of its documents. Each listing has its own, since a
 	// cursor is saved after every batch and there may be thousands of tables.
@@ -28,7 +28,7 @@ type listing struct {
 	// ShapeID is the last shape that the sink was handed, at Seq.
 	ShapeID uint32 `json:"shape"`
 	Seq     uint64 `json:"seq,omitempty"`
-	// Until is the seq of the event that frees the name, once the sink holds it.
+	// Until is the seq of the event that frees the name, once the sink acknowledges it.
 	Until uint64 `json:"until,omitempty"`
 
 	shape *event.Shape
@@ -99,7 +99,7 @@ func (r *roster) holder(shape *event.Shape) *listing {
 	return nil
 }
 
-// prune drops the names that were freed by events which the sink holds.
+// prune drops the names that were freed by events which the sink has acknowledged.
 func (r *roster) prune(acknowledged uint64) {
 	maps.DeleteFunc(r.listings, func(name tableName, l *listing) bool {
 		freed := l.Until != 0 && l.Until <= acknowledged

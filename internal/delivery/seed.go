@@ -99,7 +99,8 @@ func (s *Seed) Done(seq uint64) error {
 	})
 }
 
-// Continues reports whether a sink still waits for the rest of an attempt.
+// Continues reports whether a sink still waits for the rest of an attempt. One that is not
+// started may, though Seeds leaves it out.
 func (d *Dispatcher) Continues(audience store.Audience, table, attempt uint32) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -129,11 +130,9 @@ func (d *Dispatcher) Underway(tables map[store.Audience]uint32) (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, c := range d.cursors {
-		for table := range c.Attempts {
-			if c.underway(table) != 0 && table != tables[c.Audience] {
-				c.cancel(table)
-				err = errors.Join(err, d.saveSeeding(c))
-			}
+		if len(c.Attempts) > 0 {
+			c.cancelAllBut(tables[c.Audience])
+			err = errors.Join(err, d.saveSeeding(c))
 		}
 	}
 	return err

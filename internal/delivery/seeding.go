@@ -98,6 +98,15 @@ func (s *seeding) cancel(table uint32) {
 	s.require(table, true)
 }
 
+// cancelAllBut cancels the unfinished attempts of all tables but one.
+func (s *seeding) cancelAllBut(spared uint32) {
+	for table := range s.Attempts {
+		if table != spared && s.underway(table) != 0 {
+			s.cancel(table)
+		}
+	}
+}
+
 // within reports whether a seq lies between the beginning and the end of a table's attempt.
 func (s *seeding) within(table uint32, seq uint64) bool {
 	a := s.Attempts[table]

@@ -75,7 +75,7 @@ func (s *session) step(ctx context.Context) error {
 	caughtUp := s.reader.After >= asked.seq && !s.inTransaction || !wrote && !follow
 	draining := asked.number > s.flushed && caughtUp
 	if draining && s.filter.holdsTransaction() {
-		return s.update(true, s.filter.cancelUnfinished)
+		return s.update(true, s.filter.cancelUnfinished) // the rest of the seed is not coming
 	}
 	if due := s.due(); draining || !due.IsZero() && !due.After(time.Now()) {
 		if err := s.flush(ctx); err != nil {
@@ -111,11 +111,11 @@ func (s *session) write(ctx context.Context) (wrote bool, err error) {
 
 	s.dispatcher.mu.Lock()
 	s.cutToTrust(batch, after)
-	err = s.filter.holdOpen(batch)
+	ended, err := s.filter.holdOpen(batch)
 	rosterChanged := len(s.roster.unsaved) > 0
 	s.dispatcher.mu.Unlock()
 	// A seed's transaction ends with an empty batch if Done came after its last record was read.
-	if err != nil || !logged && batch.Open == s.inTransaction {
+	if err != nil || !logged && !ended {
 		return false, err
 	}
 	// After a crash, a sink with a cursor does not meet these schema events again.

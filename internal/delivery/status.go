@@ -3,7 +3,6 @@ package delivery
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/pgwake/pgwake/status"
 )
@@ -12,18 +11,18 @@ import (
 func (d *Dispatcher) Status(tables []uint32) []status.Sink {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	cursors, busy := maps.Clone(d.cursors), map[string]time.Time{}
 	head, _ := d.store.Head()
+	cursors := maps.Clone(d.cursors)
 	for _, w := range d.workers {
 		cursors[w.ID] = w.cursor // a new sink is shown before it has opened
-		if w.handed < head.Seq {
-			busy[w.ID] = w.progressAt
-		}
 	}
 	list := []status.Sink{}
 	for _, id := range slices.Sorted(maps.Keys(cursors)) {
 		c := cursors[id]
-		sink := status.Sink{ID: id, State: "active", Seq: c.Seq, BusySince: busy[id], Error: c.Error, ErrorAt: c.ErrorAt}
+		sink := status.Sink{ID: id, State: "active", Seq: c.Seq, Error: c.Error, ErrorAt: c.ErrorAt}
+		if w := d.worker(id); w != nil && w.handed < head.Seq {
+			sink.BusySince = w.progressAt
+		}
 		switch {
 		case c.Absent:
 			sink.State = "absent"

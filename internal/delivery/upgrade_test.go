@@ -42,3 +42,12 @@ func TestACursorOfFormat2(t *testing.T) {
 	require.True(t, seed.Rows)
 	require.False(t, seed.Truncate)
 }
+
+func TestARepairThatAnEarlierFormatLeftUnfinishedIsSeeded(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.ok(store.Save(r.store, "sink/sink", new(json.RawMessage(`{"id":"sink","seq":2,"audience":7,"seeded":{},"begun":{"1":true}}`)), true))
+		r.restart(&destination{id: "sink"})
+		require.True(r, r.seed(r.a).Truncate)
+		require.False(r, r.NeedsSeed(r.b))
+	})
+}

@@ -3,7 +3,6 @@ package delivery
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -12,7 +11,6 @@ import (
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/await"
 	"github.com/pgwake/pgwake/sinks"
-	"github.com/pgwake/pgwake/store"
 )
 
 // errReopen has a sink closed, which discards what it has not acknowledged, and opened again at once.
@@ -102,34 +100,6 @@ func (w *worker) work(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// fail records a failure. A refusal ends a sync, but a stream that follows waits for
-// someone to mend the destination.
-func (w *worker) fail(err error) {
-	_, damaged := errors.AsType[*store.Error](err)
-	_ = w.update(true, func() { // a store that cannot note the error has its own to report
-		if w.failure == nil {
-			w.failingSince = time.Now()
-		}
-		w.failure = fmt.Errorf("sink %s: %w", w.ID, err)
-		w.gaveUp = damaged || closedPipe(err) || errors.Is(err, sinks.ErrOusted) || refused(err) && !w.dispatcher.follow
-		if w.open || w.gaveUp || refused(err) {
-			await.Signal(w.dispatcher.wake)
-		}
-		w.open = false
-		if !closedPipe(err) {
-			w.Error, w.ErrorAt = err.Error(), time.Now()
-			w.Refused = w.gaveUp || refused(err)
-		}
-	})
-}
-
-func (w *worker) clearFailure() {
-	w.failure = nil
-	w.Error, w.ErrorAt = "", time.Time{}
-	w.Refused = false
-	w.retries.Reset()
 }
 
 // update changes the worker under the Dispatcher's lock, saves its cursor, and tells waiters.
