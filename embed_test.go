@@ -1,6 +1,7 @@
 package pgwake_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pgwake/pgwake"
+	"github.com/pgwake/pgwake/detect"
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/tests/pgtest"
@@ -178,6 +180,7 @@ func TestASinksOwnErrorComesBackFromSync(t *testing.T) {
 	defer stream.Close()
 	_, err := stream.Sync(t.Context())
 	require.ErrorIs(t, err, full)
+	require.ErrorIs(t, err, pgwake.ErrIncomplete)
 }
 
 func TestANilSelectionNeverWidensAStream(t *testing.T) {
@@ -199,8 +202,41 @@ func TestANilSelectionNeverWidensAStream(t *testing.T) {
 	require.NoError(t, syncOnce())
 	s.Exec("insert into orders values (2, '5500')")
 	options.Selection = nil
-	require.ErrorContains(t, syncOnce(), "Selection.ExcludeColumns orders.card")
+	err := syncOnce()
+	require.ErrorAs(t, err, new(*pgwake.WiderError))
+	require.ErrorContains(t, err, "Selection.ExcludeColumns orders.card")
 	options.Existing = true
 	require.NoError(t, syncOnce())
 	require.Equal(t, []string{"", ""}, cards)
+}
+
+func TestTypedErrors(t *testing.T) {
+	s := newShop(t, "wal_level=replica")
+	syncWith := func(options pgwake.Options) error {
+		options.Source = cmp.Or(options.Source, s.URL)
+		options.StateDir = cmp.Or(options.StateDir, t.TempDir())
+		stream := mustOpen(t, options)
+		defer stream.Close()
+		_, err := stream.Sync(t.Context())
+		return err
+	}
+	require.ErrorIs(t, syncWith(pgwake.Options{Existing: true}), pgwake.ErrNoStream)
+	err := syncWith(pgwake.Options{Mode: event.Logical})
+	require.ErrorIs(t, err, pgwake.ErrModeImpossible)
+	require.ErrorAs(t, err, new(*detect.Blocker))
+
+	require.NoError(t, syncWith(pgwake.Options{Mode: event.Trigger, StateDir: s.dir}))
+	require.ErrorIs(t, syncWith(pgwake.Options{}), pgwake.ErrStateLost)
+	require.ErrorIs(t, syncWith(pgwake.Options{Source: s.Server.Database(t).URL, StateDir: s.dir}), pgwake.ErrOtherSource)
+
+	s.Admin("create table secrets (id int primary key)")
+	err = syncWith(pgwake.Options{StateDir: s.dir})
+	require.ErrorIs(t, err, pgwake.ErrIncomplete)
+	unreadable, ok := errors.AsType[*pgwake.TableError](err)
+	require.True(t, ok, err)
+	require.Equal(t, "public.secrets", unreadable.Table)
+
+	closed := mustOpen(t, pgwake.Options{Source: s.URL, StateDir: s.dir})
+	require.NoError(t, closed.Close())
+	require.ErrorIs(t, closed.Run(t.Context()), pgwake.ErrClosed)
 }

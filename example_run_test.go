@@ -95,6 +95,12 @@ func TestErrorsExample(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, s.start("errors").Exits(0).Stdout, "the last job is still running: pgwake with pid")
 	require.NoError(t, stream.Close())
+
+	s.Server.Stop(pgtest.Fast)
+	require.Contains(t, s.start("errors").Exits(0).Stdout, "the next job will try again")
+	s.Server.Start()
+	s.Exec("select pg_drop_replication_slot(slot_name) from pg_replication_slots")
+	require.Contains(t, s.start("errors").Exits(0).Stdout, "changes were missed")
 }
 
 func TestDetectExample(t *testing.T) {

@@ -94,8 +94,7 @@ func Example_ownSink() {
 
 // Errors that call for different handling have types of their own.
 func Example_errors() {
-	options := pgwake.Options{Source: os.Getenv("SOURCE"), FailOnGap: true}
-	stream, err := pgwake.Open(options)
+	stream, err := pgwake.Open(pgwake.Options{Source: os.Getenv("SOURCE"), Mode: event.Logical, FailOnGap: true})
 	if inUse, ok := errors.AsType[*pgwake.InUseError](err); ok {
 		fmt.Println("the last job is still running:", inUse.Holder)
 		return
@@ -103,7 +102,12 @@ func Example_errors() {
 		log.Fatal(err)
 	}
 	defer stream.Close()
-	if _, err := stream.Sync(context.Background()); err != nil {
+	_, err = stream.Sync(context.Background())
+	if gap, ok := errors.AsType[*pgwake.GapError](err); ok {
+		fmt.Println("changes were missed:", gap.Cause)
+	} else if errors.Is(err, pgwake.ErrTemporary) || errors.Is(err, pgwake.ErrIncomplete) {
+		fmt.Println("the next job will try again:", err)
+	} else if err != nil {
 		log.Fatal(err)
 	}
 }

@@ -69,11 +69,13 @@ func TestLibraryNamesNoFlags(t *testing.T) {
 	forbidden := regexp.MustCompile(`--(` + strings.Join(flags, "|") + `)($|[^\w-])|PGWAKE_|pgwake ` + command + `\b|` + "`" + command + "`")
 	// A fix may quote another program's command line.
 	otherProgram := regexp.MustCompile("`az [^`]*`")
+	// The catalog stores each rule behind such a prefix, which no message shows.
+	storedPrefix := regexp.MustCompile(`^--[a-z-]+ $`)
 	for path, file := range library(t) {
-		if filepath.Dir(path) == "." {
-			continue // the root package's messages are not converted yet
-		}
 		for _, text := range literals(file) {
+			if path == "catalog/selection.go" && storedPrefix.MatchString(text) {
+				continue
+			}
 			assert.Empty(t, forbidden.FindString(otherProgram.ReplaceAllString(text, "")), "%s: %q", path, text)
 		}
 	}
@@ -121,9 +123,6 @@ func declared(t *testing.T) map[string]bool {
 
 func TestFlagNamesExistOnBothSides(t *testing.T) {
 	api := declared(t)
-	for _, name := range []string{"BackfillRequest.Where", "VerifyRequest.Repair", "VerifyRequest.SinkID"} {
-		api[name] = true // not declared yet
-	}
 	_, flags := commandLine()
 	for key, wording := range flagNames {
 		names := anyAPIName.FindAllString(key, -1)

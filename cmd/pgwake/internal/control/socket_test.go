@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -11,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/pgwake/pgwake"
 )
 
 // The tests of cmd/pgwake run each command against a real stream, running and
@@ -75,4 +78,11 @@ func TestInterruptReachesTheStream(t *testing.T) {
 func TestUnknownMethodBlamesTheVersion(t *testing.T) {
 	dir := serving(t, nil)
 	require.ErrorContains(t, Forget.send(t.Context(), dir, "a", io.Discard), "restart it with this version")
+}
+
+// Renaming a field of the library's requests would make an older running stream ignore it.
+func TestArgumentsKeepTheirNames(t *testing.T) {
+	encoded, err := json.Marshal([]any{pgwake.BackfillRequest{}, pgwake.VerifyRequest{}, pgwake.ReplayRequest{}})
+	require.NoError(t, err)
+	require.JSONEq(t, `[{"Table":"","Where":""}, {"SinkID":"","Repair":false}, {"From":0,"Since":"0001-01-01T00:00:00Z"}]`, string(encoded))
 }
