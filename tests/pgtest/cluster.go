@@ -44,7 +44,7 @@ type Cluster struct {
 	Version int // major, such as 15
 
 	bin     string
-	folder  string
+	folder  string // holds Dir, the log and the pid
 	running *daemon
 }
 
@@ -77,9 +77,13 @@ func launchFrom(bin string, version int, settings []string, fill func(dir string
 	if err := fill(c.Dir); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(giveToServer(c.Dir), c.configure(settings)); err != nil {
+	if err := giveToServer(c.Dir); err != nil {
 		return nil, err
 	}
+	if err := c.configure(settings); err != nil {
+		return nil, err
+	}
+	// Another process may take a free port before the server binds it.
 	for attempt := 0; ; attempt++ {
 		if c.Port, err = freePort(); err != nil {
 			return nil, err
@@ -186,9 +190,9 @@ func (c *Cluster) admin(statements ...string) error {
 	})
 }
 
-// withConn lends a connection of its own, so that helpers survive restarts.
+// withConn connects anew for each use, so that callers survive a restart of the server.
 func withConn(url string, use func(context.Context, *pgx.Conn) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	conn, err := connect(ctx, url)
 	if err != nil {

@@ -28,7 +28,7 @@ func TestKilledProcessLeavesNothing(t *testing.T) {
 	if os.Getenv("PGTEST_VICTIM") != "" {
 		s := New(t)
 		fmt.Println(s.Addr(), s.PgBouncer(t), workspace.dir)
-		time.Sleep(patience)
+		time.Sleep(timeout)
 	}
 	victim := exec.Command(os.Args[0], "-test.run", t.Name())
 	victim.Env = append(os.Environ(), "PGTEST_VICTIM=1")

@@ -1,7 +1,6 @@
 package pgtest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -28,7 +27,7 @@ server_round_robin = 1
 %s
 `
 
-// PgBouncer starts a pooler in transaction mode before the server and returns
+// PgBouncer starts a pooler in transaction mode in front of the server and returns
 // its host:port, for DB.Via. Each setting is "name=value".
 func (s *Server) PgBouncer(t testing.TB, settings ...string) (addr string) {
 	t.Helper()
@@ -36,21 +35,23 @@ func (s *Server) PgBouncer(t testing.TB, settings ...string) (addr string) {
 	if err != nil {
 		program, err = exec.LookPath("/usr/sbin/pgbouncer")
 	}
-	require.NoError(t, err, "run `make tools`")
+	require.NoError(t, err, "run the tests through `make test` or `scripts/with pgbouncer --`")
 	folder, err := newFolder()
 	require.NoError(t, err)
 	port, err := freePort()
 	require.NoError(t, err)
 
-	users, config := filepath.Join(folder, "users"), filepath.Join(folder, "pgbouncer.ini")
-	require.NoError(t, errors.Join(
-		os.WriteFile(users, fmt.Appendf(nil, "%q %q\n", Superuser, Password), 0o600),
-		os.WriteFile(config, fmt.Appendf(nil, pgBouncerConfig, s.Port, port, users, strings.Join(settings, "\n")), 0o600),
-		giveToServer(folder)))
+	users := filepath.Join(folder, "users")
+	require.NoError(t, writeForServer(users, fmt.Appendf(nil, "%q %q\n", Superuser, Password)))
+	config := filepath.Join(folder, "pgbouncer.ini")
+	require.NoError(t, writeForServer(config, fmt.Appendf(nil, pgBouncerConfig, s.Port, port, users, strings.Join(settings, "\n"))))
 	pooler, err := startDaemon(folder, command(program, config), func(int) bool {
 		return strings.Contains(readLog(folder), "process up")
 	})
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, errors.Join(pooler.stop(syscall.SIGKILL), os.RemoveAll(folder))) })
+	t.Cleanup(func() {
+		require.NoError(t, pooler.stop(syscall.SIGKILL))
+		require.NoError(t, os.RemoveAll(folder))
+	})
 	return loopback(port)
 }

@@ -1,9 +1,9 @@
 package pgtest
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -31,6 +31,6 @@ func (s *Server) CopyPlugin(name string, settings ...string) {
 	library, err := os.ReadFile(found[0])
 	require.NoError(s.t, err)
 	copied := filepath.Join(s.folder, name+filepath.Ext(found[0]))
-	require.NoError(s.t, errors.Join(os.WriteFile(copied, library, 0o600), giveToServer(copied)))
-	s.Restart(append(append(allowPlugins(s.bin, name), "dynamic_library_path=$libdir:"+s.folder), settings...)...)
+	require.NoError(s.t, writeForServer(copied, library))
+	s.Restart(slices.Concat(allowPlugins(s.bin, name), []string{"dynamic_library_path=$libdir:" + s.folder}, settings)...)
 }

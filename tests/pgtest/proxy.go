@@ -15,7 +15,7 @@ import (
 type Proxy struct {
 	listener       net.Listener
 	latency        atomic.Int64
-	trap           atomic.Pointer[[]byte]
+	cutAfter       atomic.Pointer[[]byte]
 	sent, received atomic.Int64
 
 	mu     sync.Mutex
@@ -23,6 +23,7 @@ type Proxy struct {
 	links  map[*link]struct{}
 }
 
+// link is one client's connection, and the one to the server that stands for it.
 type link struct {
 	client, server net.Conn
 	silent         atomic.Bool
@@ -82,7 +83,7 @@ func (p *Proxy) Cut() {
 
 // CutAfter loses a reply: the next request that holds text reaches the server,
 // but its client is cut off. The connection must not use TLS.
-func (p *Proxy) CutAfter(text string) { p.trap.Store(new([]byte(text))) }
+func (p *Proxy) CutAfter(text string) { p.cutAfter.Store(new([]byte(text))) }
 
 // Silence makes every open connection drop all it is given, a close included,
 // until Cut. New ones work.
@@ -123,6 +124,12 @@ func (p *Proxy) open(client net.Conn) {
 	go p.relay(l, server, client, &p.received)
 }
 
+// takeCut reports whether a request is the one that CutAfter waits for, which only one can be.
+func (p *Proxy) takeCut(request []byte) bool {
+	text := p.cutAfter.Load()
+	return text != nil && bytes.Contains(request, *text) && p.cutAfter.CompareAndSwap(text, nil)
+}
+
 // relay copies one direction. Reading runs ahead of writing, so that delays overlap.
 func (p *Proxy) relay(l *link, from, to net.Conn, count *atomic.Int64) {
 	type packet struct {
@@ -138,8 +145,7 @@ func (p *Proxy) relay(l *link, from, to net.Conn, count *atomic.Int64) {
 			if err != nil {
 				return
 			}
-			if trap := p.trap.Load(); from == l.client && trap != nil &&
-				bytes.Contains(buffer[:n], *trap) && p.trap.CompareAndSwap(trap, nil) {
+			if from == l.client && p.takeCut(buffer[:n]) {
 				_ = l.client.Close()
 			}
 			inFlight <- packet{bytes.Clone(buffer[:n]), time.Now().Add(time.Duration(p.latency.Load()))}

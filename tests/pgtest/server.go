@@ -17,7 +17,7 @@ type Server struct {
 	*Cluster
 	t       testing.TB
 	primary *Server // of a standby
-	altered bool    // in a way that emptying does not undo
+	altered bool    // so that it cannot be reused, as after a restart
 }
 
 // pool holds emptied servers by their binaries and settings.
@@ -99,9 +99,10 @@ func borrow(t testing.TB, bin string, settings []string) *Server {
 	return s
 }
 
-// leftovers lists the statements that empty a server. The first fails where a
-// test has left what is quicker to throw away with the server than to undo.
-const leftovers = `
+// emptyingStatements lists the statements that empty a server. If a test has left
+// a prepared transaction or a changed setting, the first fails on purpose: a new
+// server is quicker than undoing those.
+const emptyingStatements = `
 SELECT statement FROM (
 	SELECT 0, 'SELECT 1/0' WHERE EXISTS (SELECT FROM pg_prepared_xacts)
 		OR EXISTS (SELECT FROM pg_file_settings WHERE sourcefile LIKE '%.auto.conf')
@@ -115,7 +116,7 @@ SELECT statement FROM (
 
 func (s *Server) empty() error {
 	return withConn(s.URL(Superuser, "postgres"), func(ctx context.Context, conn *pgx.Conn) error {
-		statements, err := firstColumn(ctx, conn, leftovers)
+		statements, err := firstColumn(ctx, conn, emptyingStatements)
 		if err != nil {
 			return err
 		}

@@ -33,12 +33,14 @@ type Rig struct {
 	// Flags are added to every sync and run, and Env to every command.
 	Flags, Env []string
 
-	history
+	// offset is how much of the file has been given to consumer.
+	offset   int64
+	consumer consumer
 }
 
 // New returns a Rig on db. An empty mode leaves the choice to pgwake.
 func New(t *testing.T, db *pgtest.DB, mode event.Mode) *Rig {
-	return &Rig{DB: db, T: t, Mode: mode, Dir: t.TempDir()}
+	return &Rig{DB: db, T: t, Mode: mode, Dir: t.TempDir(), consumer: newConsumer()}
 }
 
 // EachMode runs test in every mode, in parallel, each on a server of its own.
@@ -131,7 +133,17 @@ func (r *Rig) Status() (view status.Stream) {
 	return view
 }
 
-// Until waits for a state that another process gives no signal of.
+// Methods says how each table is being captured, by its name in the status.
+func (r *Rig) Methods() map[string]string {
+	r.T.Helper()
+	methods := map[string]string{}
+	for _, table := range r.Status().Tables {
+		methods[table.Name] = table.Method
+	}
+	return methods
+}
+
+// Until polls for a state that another process does not announce.
 func Until(t testing.TB, what string, reached func() bool) {
 	t.Helper()
 	ticker := time.NewTicker(10 * time.Millisecond)

@@ -47,13 +47,16 @@ type History struct {
 
 // RandomHistory returns n changes to a few rows of the tables a and b.
 func RandomHistory(seed uint64, n int) *History {
-	random, h := rand.New(rand.NewPCG(seed, 0)), &History{}
+	random := rand.New(rand.NewPCG(seed, 0))
+	h := &History{}
 	tables := []*event.Shape{Table(1, "a"), Table(2, "b")}
 	for _, table := range tables {
 		h.Add(event.Schema, table, 0, "")
 	}
 	for len(h.Records) < n {
-		table, id, note := tables[random.IntN(2)], random.IntN(25), fmt.Sprintf("note %x", random.Uint64())
+		table := tables[random.IntN(2)]
+		id := random.IntN(25)
+		note := fmt.Sprintf("note %x", random.Uint64())
 		_, live := h.Rows[RowID{table.Name, id}]
 		switch roll := random.IntN(200); {
 		case roll == 0:
@@ -80,7 +83,8 @@ func (h *History) Add(op event.Op, table *event.Shape, id int, note string) {
 		record.Detail = &event.Detail{}
 	}
 	if op == event.Update || op == event.Delete {
-		record.Before, record.HasBefore = row(h.Rows[RowID{table.Name, id}]), true
+		record.Before = row(h.Rows[RowID{table.Name, id}])
+		record.HasBefore = true
 	}
 	if op == event.Snapshot || op == event.Insert || op == event.Update {
 		record.After = row(note)
@@ -158,7 +162,9 @@ func Span(first, last uint64) (seqs []uint64) {
 // the test at any that does not follow from those before it.
 func Replay(t testing.TB, events []Event) Rows {
 	t.Helper()
-	rows, seen, latest := Rows{}, map[string]Event{}, map[RowID]uint64{}
+	rows := Rows{}
+	seen := map[string]Event{}
+	latest := map[RowID]uint64{}
 	for _, e := range events {
 		if first, repeated := seen[e.ID]; repeated {
 			require.Equal(t, first, e, "a redelivery differs")

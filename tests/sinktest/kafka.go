@@ -50,15 +50,15 @@ type KafkaRecord struct {
 
 // Read returns a topic's records, in order within each partition.
 func (k *Kafka) Read(topic string) ([]KafkaRecord, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	var complaints strings.Builder
+	var stderr strings.Builder
 	kcat := exec.CommandContext(ctx, "kcat", "-C", "-b", k.Addr(), "-t", topic, "-o", "beginning", "-e", "-J",
 		"-X", "fetch.wait.max.ms=10", "-X", "check.crcs=true")
-	kcat.Stderr = &complaints
+	kcat.Stderr = &stderr
 	output, err := kcat.Output()
 	if err != nil {
-		return nil, fmt.Errorf("kcat, which `make tools` installs: %w: %s", err, complaints.String())
+		return nil, fmt.Errorf("kcat, which `make tools` installs: %w: %s", err, stderr.String())
 	}
 	var records []KafkaRecord
 	for line := range bytes.Lines(output) {

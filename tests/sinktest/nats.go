@@ -17,11 +17,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// patience bounds every wait. It is long because test machines are busy.
-const patience = 90 * time.Second
+// timeout bounds every wait. It is long because test machines are busy.
+const timeout = 90 * time.Second
 
-// natsScript runs the server until descriptor 3 ends, which it does however
-// this process ends, and then removes the folder $1.
+// natsScript runs the server until the pipe on descriptor 3 is closed, which
+// happens however this process ends, and then removes the folder $1. The shell
+// closes its own stderr, so that the log ends if the server fails to start.
 const natsScript = `
 PATH=$PATH:/usr/sbin
 folder=$1; shift
@@ -35,9 +36,9 @@ rm -rf "$folder"`
 // NATS is a nats-server with JetStream and no streams.
 type NATS struct {
 	// Addr is the server's host and port.
-	Addr     string
-	shell    *exec.Cmd
-	lifeline io.Closer
+	Addr  string
+	shell *exec.Cmd
+	pipe  io.Closer
 }
 
 // LaunchNATS starts a server with these further arguments. The caller closes it.
@@ -46,19 +47,20 @@ func LaunchNATS(args ...string) (*NATS, error) {
 	if err != nil {
 		return nil, err
 	}
-	watched, lifeline, err := os.Pipe()
+	shellEnd, pipe, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer watched.Close()
-	n := &NATS{lifeline: lifeline, shell: exec.Command("/bin/sh", append([]string{"-c", natsScript, "sinktest", folder}, args...)...)}
-	n.shell.ExtraFiles = []*os.File{watched}
+	defer shellEnd.Close()
+	shell := exec.Command("/bin/sh", append([]string{"-c", natsScript, "sinktest", folder}, args...)...)
+	shell.ExtraFiles = []*os.File{shellEnd}
+	n := &NATS{shell: shell, pipe: pipe}
 	log, err := n.shell.StderrPipe()
 	if err == nil {
 		err = n.shell.Start()
 	}
 	if err != nil {
-		return nil, errors.Join(err, lifeline.Close(), os.Remove(folder))
+		return nil, errors.Join(err, pipe.Close(), os.Remove(folder))
 	}
 	var last string
 	for lines := bufio.NewScanner(log); lines.Scan(); {
@@ -84,7 +86,7 @@ func NewNATS(t testing.TB, args ...string) *NATS {
 
 // Close kills the server and removes its files.
 func (n *NATS) Close() {
-	_ = n.lifeline.Close()
+	_ = n.pipe.Close()
 	_ = n.shell.Wait()
 }
 
@@ -102,7 +104,7 @@ func (n *NATS) Manage(use func(context.Context, jetstream.JetStream) error) erro
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	return use(ctx, jet)
 }

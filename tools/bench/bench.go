@@ -29,7 +29,8 @@ type bench struct {
 	binary, dir    string
 	source, target *pgtest.Cluster
 	databases      []*database
-	made           int
+	// created numbers the databases.
+	created int
 }
 
 // database is a new database, as its superuser.
@@ -41,8 +42,8 @@ type database struct {
 }
 
 func (b *bench) database(server *pgtest.Cluster, sql string) *database {
-	b.made++
-	d := &database{bench: b, server: server, name: fmt.Sprint("bench", b.made)}
+	b.created++
+	d := &database{bench: b, server: server, name: fmt.Sprint("bench", b.created)}
 	check(server.CreateDatabase(d.name))
 	d.url = server.URL(pgtest.Superuser, d.name)
 	d.conn = must(pgx.Connect(context.Background(), d.url))
@@ -55,7 +56,7 @@ func (b *bench) database(server *pgtest.Cluster, sql string) *database {
 func (b *bench) orders(rows int) *database {
 	d := b.database(b.source, ordersSQL)
 	d.insertOrders(1, rows, 100_000)
-	d.settle()
+	d.quiesce()
 	return d
 }
 
@@ -97,8 +98,8 @@ func (d *database) insertOrders(first, last, perTransaction int) {
 	}
 }
 
-// settle leaves no hint bits, dirty pages or unwritten files for the next timing to pay for.
-func (d *database) settle() {
+// quiesce sets hint bits and flushes pages and files, so that the next timing does not pay for that.
+func (d *database) quiesce() {
 	d.exec("vacuum analyze")
 	d.exec("checkpoint")
 	syscall.Sync()
@@ -178,7 +179,8 @@ type stream struct {
 
 // stream returns a stream to a file, unless flags have a sink.
 func (d *database) stream(name, mode string, flags ...string) *stream {
-	s := &stream{database: d, name: name, file: d.path(name + ".jsonl"), flags: append([]string{"--mode", mode}, flags...)}
+	s := &stream{database: d, name: name, file: d.path(name + ".jsonl")}
+	s.flags = append([]string{"--mode", mode}, flags...)
 	if !slices.Contains(flags, "--sink") {
 		s.flags = append(s.flags, "--sink", "file:"+s.file)
 	}

@@ -30,7 +30,7 @@ func latency(b *bench) {
 var beat = regexp.MustCompile(`sent@(\d+)@`)
 
 // delays commits a row each millisecond, and returns how long each took to
-// show in the reader's file, in order.
+// show in the file that the command writes, sorted.
 func (d *database) delays(command *exec.Cmd, path string, firstID int) (delays []time.Duration) {
 	const warmUp, beats = 500, 10_000
 	reader := start(command)

@@ -38,9 +38,11 @@ func main() {
 	}()
 	wanted := must(regexp.Compile(*only))
 	settings := []string{"fsync=on", "max_wal_size=16GB", "checkpoint_timeout=1h", "autovacuum=off", "dynamic_shared_memory_type=posix"}
-	b := &bench{rows: *rows, binary: must(filepath.Abs(*binary)), dir: must(os.MkdirTemp("", "pgwake-bench")),
-		source: must(pgtest.Launch(settings...)), target: must(pgtest.Launch(settings...))}
+	b := &bench{rows: *rows, binary: must(filepath.Abs(*binary))}
+	b.dir = must(os.MkdirTemp("", "pgwake-bench"))
 	defer os.RemoveAll(b.dir)
+	b.source = must(pgtest.Launch(settings...))
+	b.target = must(pgtest.Launch(settings...))
 	fmt.Printf("Postgres %d, %d cores, %d rows\n\n%-46s %10s %10s %8s  %-8s %s\n", b.source.Version, runtime.NumCPU(), b.rows,
 		"work", "pgwake", "baseline", "ratio", "target", "baseline is")
 	for _, c := range cases {
@@ -73,7 +75,7 @@ func speed(work string, rows int, ours, theirs time.Duration, target, baseline s
 	report(work, rate(ours), rate(theirs), fmt.Sprintf("%.2f×", theirs.Seconds()/ours.Seconds()), target, baseline)
 }
 
-// cost reports times, and how many times the baseline's pgwake takes.
+// cost reports times, and pgwake's as a multiple of the baseline's.
 func cost(work string, ours, theirs time.Duration, target, baseline string) {
 	ms := func(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
 	report(work, ms(ours), ms(theirs), fmt.Sprintf("%.2f", ours.Seconds()/theirs.Seconds()), target, baseline)

@@ -19,7 +19,7 @@ func triggerCost(b *bench) {
 	plain, audited, captured := b.orders(0), b.orders(0), b.orders(0)
 	audited.exec(auditSQL)
 	captured.stream("queue", "trigger").sync()
-	// The median of turns taken in rotation, as the differences are small.
+	// The differences are small, so the three databases take turns and the medians are compared.
 	const turns = 5
 	measure := func(work func(d *database, turn int) time.Duration) (none, audit, ours time.Duration) {
 		var times [3][]time.Duration
@@ -31,24 +31,27 @@ func triggerCost(b *bench) {
 		return median(times[0]), median(times[1]), median(times[2])
 	}
 	size := b.rows / 20
-	writes := [][2]string{{"insert", "insert into orders select * from orders_between(%d, %d)"},
-		{"update", "update orders set total = total + 1 where id between %d and %d"}, {"delete", "delete from orders where id between %d and %d"}}
+	writes := []struct{ name, sql string }{
+		{"insert", "insert into orders select * from orders_between(%d, %d)"},
+		{"update", "update orders set total = total + 1 where id between %d and %d"},
+		{"delete", "delete from orders where id between %d and %d"},
+	}
 	for _, write := range writes {
 		none, audit, ours := measure(func(d *database, turn int) time.Duration {
-			return d.exec(fmt.Sprintf(write[1], turn*size+1, turn*size+size))
+			return d.exec(fmt.Sprintf(write.sql, turn*size+1, turn*size+size))
 		})
-		cost("time that triggers add to a bulk "+write[0], ours-none, audit-none, "≤ 0.5", "a to_jsonb audit trigger")
+		cost("time that triggers add to a bulk "+write.name, ours-none, audit-none, "≤ 0.5", "a to_jsonb audit trigger")
 	}
 	size = b.rows / 500
 	for _, write := range writes {
 		_, audit, ours := measure(func(d *database, turn int) time.Duration {
 			began := time.Now()
 			for id := turn*size + 1; id <= turn*size+size; id++ {
-				d.exec(fmt.Sprintf(write[1], id, id))
+				d.exec(fmt.Sprintf(write.sql, id, id))
 			}
 			return time.Since(began)
 		})
-		cost(fmt.Sprintf("%d transactions of one %s", size, write[0]), ours, audit, "≤ 1", "a to_jsonb audit trigger")
+		cost(fmt.Sprintf("%d transactions of one %s", size, write.name), ours, audit, "≤ 1", "a to_jsonb audit trigger")
 	}
 }
 
@@ -56,6 +59,7 @@ func median(times []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
+// scan is the baseline for a poll: one sequential scan.
 func (d *database) scan(table string) time.Duration {
 	var times []time.Duration
 	for range 3 {
@@ -67,7 +71,8 @@ func (d *database) scan(table string) time.Duration {
 // through returns the stream with its source behind a proxy.
 func (s stream) through(proxy *pgtest.Proxy) *stream {
 	d := *s.database
-	d.url, s.database = strings.Replace(d.url, d.server.Addr(), proxy.Addr(), 1), &d
+	d.url = strings.Replace(d.url, d.server.Addr(), proxy.Addr(), 1)
+	s.database = &d
 	return &s
 }
 
@@ -108,7 +113,7 @@ func idleTables(b *bench) {
 	for i := range tables {
 		d.exec(fmt.Sprintf("create table t%d (id int primary key, v text); insert into t%[1]d select i, 'x' from generate_series(1, 100) i", i))
 	}
-	d.settle()
+	d.quiesce()
 	dump := timed(d.dump()).Duration
 	scans := func() string {
 		d.await("count(*) = 0 from pg_stat_activity where application_name like 'pgwake%'")

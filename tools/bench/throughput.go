@@ -6,19 +6,19 @@ import (
 	"time"
 )
 
-// medians takes three turns at a pair of timings, for targets that noise could decide.
+// medians takes a pair of timings three times, where one noisy run could pass or fail a target.
 func medians(turn func(name string) (ours, theirs time.Duration)) (ours, theirs time.Duration) {
-	var times [2][3]time.Duration
+	var ourTimes, theirTimes [3]time.Duration
 	for i := range 3 {
-		times[0][i], times[1][i] = turn(fmt.Sprint("turn", i))
+		ourTimes[i], theirTimes[i] = turn(fmt.Sprint("turn", i))
 	}
-	return median(times[0][:]), median(times[1][:])
+	return median(ourTimes[:]), median(theirTimes[:])
 }
 
 func firstCopy(b *bench) {
 	d := b.orders(b.rows)
 	ours, baseline := medians(func(name string) (ours, theirs time.Duration) {
-		d.settle()
+		d.quiesce()
 		theirs = d.toJSON("orders")
 		s := d.stream(name, "xmin")
 		defer os.Remove(s.file)
@@ -28,9 +28,9 @@ func firstCopy(b *bench) {
 
 	ours, baseline = medians(func(name string) (ours, theirs time.Duration) {
 		piped, replica := b.database(b.target, ordersSQL), b.database(b.target, "")
-		piped.settle()
+		piped.quiesce()
 		theirs = d.pipeTo(piped, "orders")
-		piped.settle()
+		piped.quiesce()
 		ours = d.stream("replica"+name, "xmin", "--sink", replica.url).sync().Duration
 		requireEqual(d, replica)
 		return ours, theirs
@@ -39,7 +39,7 @@ func firstCopy(b *bench) {
 }
 
 func backlog(b *bench) {
-	// Apart, so that the queue's writes are not in the WAL that the others read.
+	// The queue is filled first and in a database of its own, so that the slots do not read its WAL.
 	d, triggered := b.orders(0), b.orders(0)
 	queue := triggered.stream("queue", "trigger")
 	queue.sync()
@@ -48,16 +48,16 @@ func backlog(b *bench) {
 	slot.sync()
 	d.publish()
 	d.insertOrders(1, b.rows, 10_000)
-	d.settle()
+	d.quiesce()
 	baseline := d.drain()
-	d.settle()
+	d.quiesce()
 	speed("slot backlog to JSON lines", b.rows, slot.syncWant(b.rows).Duration, baseline, "≥ 2×", "pg_recvlogical")
-	d.settle()
+	d.quiesce()
 	speed("trigger queue to JSON lines", b.rows, queue.syncWant(b.rows).Duration, baseline, "≥ 2×", "pg_recvlogical")
 }
 
 func mixedChanges(b *bench) {
-	each := b.rows / 10
+	n := b.rows / 10
 	for _, kind := range []struct{ name, sql string }{
 		{"grouped", `insert into orders select * from orders_between(%[1]d + lo, %[1]d + hi);
 			update orders set status = 'done', total = total + 1 where id between lo and hi;
@@ -67,35 +67,35 @@ func mixedChanges(b *bench) {
 			update orders set status = 'done', total = total + 1 where id = i;
 			delete from orders where id = %[2]d + i; end loop;`},
 	} {
-		ours, baseline := medians(func(string) (ours, theirs time.Duration) { return applyChanges(b, each, kind.sql) })
-		speed("mixed changes to Postgres, "+kind.name, 3*each, ours, baseline, "≥ 1.2×", "a subscription")
+		ours, baseline := medians(func(string) (ours, theirs time.Duration) { return applyChanges(b, n, kind.sql) })
+		speed("mixed changes to Postgres, "+kind.name, 3*n, ours, baseline, "≥ 1.2×", "a subscription")
 	}
 }
 
-// applyChanges times the replication of as many inserts, updates and deletes as each.
-func applyChanges(b *bench, each int, sql string) (ours, theirs time.Duration) {
+// applyChanges times the replication of n inserts, n updates and n deletes.
+func applyChanges(b *bench, n int, sql string) (ours, theirs time.Duration) {
 	defer b.clean()
-	d := b.orders(3 * each)
+	d := b.orders(3 * n)
 	native, replica := b.database(b.target, ordersSQL), b.database(b.target, "")
 	s := d.stream("replica", "logical", "--sink", replica.url)
 	s.sync()
 	d.pipeTo(native, "orders")
 	d.publish()
 	native.exec(fmt.Sprintf("create subscription native connection '%s' publication baseline with (enabled = false, create_slot = false, copy_data = false, slot_name = '%s')", d.url, d.name))
-	for lo := 1; lo <= each; lo += 1000 {
-		d.exec(fmt.Sprintf("do $$ declare lo int := %d; hi int := %d; begin %s end $$", lo, min(each, lo+999), fmt.Sprintf(sql, 3*each, each)))
+	for lo := 1; lo <= n; lo += 1000 {
+		d.exec(fmt.Sprintf("do $$ declare lo int := %d; hi int := %d; begin %s end $$", lo, min(n, lo+999), fmt.Sprintf(sql, 3*n, n)))
 	}
 	for _, side := range []*database{d, native, replica} {
-		side.settle()
+		side.quiesce()
 	}
 	// The wait for the subscription's worker to be launched is not counted.
 	native.exec("alter subscription native enable")
 	d.await("active from pg_replication_slots where slot_name = '" + d.name + "'")
 	began := time.Now()
-	native.await(fmt.Sprintf("not exists (select from orders where id = %d)", 2*each))
+	native.await(fmt.Sprintf("not exists (select from orders where id = %d)", 2*n))
 	theirs = time.Since(began)
 	native.exec("drop subscription native")
-	native.settle()
+	native.quiesce()
 	ours = s.sync().Duration
 	requireEqual(d, replica)
 	requireEqual(d, native)

@@ -32,12 +32,12 @@ func otherTables(b *bench) {
 		if t.eventsPerUpdate == 2 {
 			d.exec("alter table t replica identity full")
 		}
-		d.settle()
+		d.quiesce()
 		slot, polled := d.stream("slot", "logical"), d.stream("poll", "xmin")
 		speed("first copy, "+t.name, t.rows, slot.syncWant(t.rows+1).Duration, d.toJSON("t"), "", "COPY of row_to_json")
 		d.publish()
 		d.exec("update t set n = -n where n % 4 = 0")
-		d.settle()
+		d.quiesce()
 		speed("backlog of updates, "+t.name, t.rows/4, slot.syncWant(t.rows/4*t.eventsPerUpdate).Duration, d.drain(), "", "pg_recvlogical")
 		polled.sync()
 		polled.sync()
@@ -49,17 +49,17 @@ func otherTables(b *bench) {
 	}
 }
 
-// randomKeysAtScale sets ten times the rows, whose index outgrows the store's cache, against the usual number.
+// randomKeysAtScale compares the usual number of rows with ten times as many, whose index outgrows the store's cache.
 func randomKeysAtScale(b *bench) {
 	var copies, backlogs, comparisons [2]usage
 	for i, rows := range []int{b.rows, 10 * b.rows} {
 		d := b.database(b.source, fmt.Sprintf(`create table t (id uuid, n int); insert into t select md5(i::text)::uuid, i from generate_series(1, %d) i;
 			alter table t add primary key (id)`, rows))
-		d.settle()
+		d.quiesce()
 		s := d.stream("slot", "logical")
 		copies[i] = s.syncWant(rows + 1)
 		d.exec("update t set n = -n where n % 20 = 0")
-		d.settle()
+		d.quiesce()
 		backlogs[i] = s.syncWant(rows / 20)
 		comparisons[i] = s.sync("--reconcile", "@every 1s")
 		b.clean()
@@ -81,7 +81,7 @@ func smallTransactions(b *bench) {
 	d.publish()
 	d.exec("set synchronous_commit = off")
 	d.exec(fmt.Sprintf("do $$ begin for i in 1..%d loop insert into orders select * from orders_between(i, i); commit; end loop; end $$", rows))
-	d.settle()
+	d.quiesce()
 	speed("backlog of one-row transactions", rows, s.syncWant(rows).Duration, d.drain(), "", "pg_recvlogical")
 }
 
@@ -125,7 +125,7 @@ func geometry(b *bench) {
 	rows := b.rows / 5
 	d := b.database(b.source, fmt.Sprintf(`create extension postgis; create table t (id int primary key, shape geometry(Polygon, 4326));
 		insert into t select i, st_buffer(st_point(i * 7919 %% 30000 / 1000.0, i %% 9973 / 200.0), 0.002, 4) from generate_series(1::int8, %d) i`, rows))
-	d.settle()
+	d.quiesce()
 	baseline := d.toJSON("t")
 	speed("first copy, polygons", rows, d.stream("plain", "xmin").syncWant(rows+1).Duration, baseline, "", "COPY of row_to_json")
 	speed("first copy, polygons with --tiles 0-14", rows, d.stream("tiled", "xmin", "--tiles", "0-14").syncWant(rows+1).Duration, baseline, "", "COPY of row_to_json")
@@ -141,12 +141,12 @@ func otherSinks(b *bench) {
 	kafka, nats := must(sinktest.LaunchKafka()), must(sinktest.LaunchNATS())
 	defer kafka.Close()
 	defer nats.Close()
-	for i, sink := range [][2]string{
+	for i, sink := range []struct{ name, url string }{
 		{"stdout", "stdout"}, {"file, zstd", "file:" + d.path("z.jsonl.zst")}, {"file, gzip", "file:" + d.path("g.jsonl.gz")},
 		{"file, debezium", "file:" + d.path("d") + "#format=debezium"}, {"file, wal2json", "file:" + d.path("w") + "#format=wal2json"},
 		{"file, cloudevents", "file:" + d.path("c") + "#format=cloudevents"},
 		{"webhook", webhook.URL}, {"Kafka (kfake)", kafka.URL("orders")}, {"NATS JetStream", nats.URL("orders")},
 	} {
-		speed("first copy to "+sink[0], rows, d.stream(fmt.Sprint("s", i), "xmin", "--sink", sink[1]).sync().Duration, baseline, "", "COPY of row_to_json")
+		speed("first copy to "+sink.name, rows, d.stream(fmt.Sprint("s", i), "xmin", "--sink", sink.url).sync().Duration, baseline, "", "COPY of row_to_json")
 	}
 }

@@ -71,9 +71,9 @@ func (s *stage) check(err error) {
 	}
 }
 
-func (s *stage) expect(ok bool, complaint string) {
+func (s *stage) expect(ok bool, message string) {
 	if !ok {
-		s.check(errors.New(complaint))
+		s.check(errors.New(message))
 	}
 }
 

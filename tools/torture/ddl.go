@@ -7,10 +7,10 @@ import (
 	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
-// administer runs DDL among the writers, giving way to them until it gets through.
-func (r *round) administer(role, statements string) (err error) {
+// execRetrying runs statements in a transaction, again and again while they conflict with the writers.
+func (r *round) execRetrying(role, statements string) (err error) {
 	r.note("%.200q", statements)
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); {
 		err = r.writers.transaction(statements, func(sql string) error { return r.source.exec(role, sql) })
 		if !conflict(err) {
 			break
@@ -21,8 +21,8 @@ func (r *round) administer(role, statements string) (err error) {
 
 // alter changes a table's definition. Only the columns that it added are changed or dropped.
 func (r *round) alter() error {
-	table, fresh := pick(r, tables...), fmt.Sprintf("c%d", r.writers.lastVer.Add(1))
-	added := r.columns[table]
+	table := pick(r, tables...)
+	column := fmt.Sprintf("c%d", r.writers.lastVer.Add(1))
 	var statement string
 	switch r.random.IntN(8) {
 	case 0:
@@ -35,37 +35,50 @@ func (r *round) alter() error {
 		table = "orders"
 		statement = "alter table orders detach partition orders_1; alter table orders attach partition orders_1 for values with (modulus 2, remainder 1)"
 	case 2:
-		table, r.columns["accounts"] = "accounts", nil
+		table = "accounts"
+		r.columns[table] = nil
 		statement = "truncate accounts; drop table accounts; call audit.make_accounts()"
 	default:
-		statement = fmt.Sprintf("alter table %s add %s int %s", table, fresh, pick(r, "", "default 5", "default random() * 1000"))
-		r.columns[table] = append(added, fresh)
+		statement = fmt.Sprintf("alter table %s add %s int %s", table, column, pick(r, "", "default 5", "default random() * 1000"))
+		r.columns[table] = append(r.columns[table], column)
 	}
-	r.excused[table] = true
-	if err := r.administer(database, statement); err != nil || len(r.columns[table]) == 0 || pick(r, true, false) {
+	r.gapAllowed[table] = true
+	if err := r.execRetrying(database, statement); err != nil {
 		return err
 	}
-
+	if len(r.columns[table]) == 0 || pick(r, true, false) {
+		return nil
+	}
 	r.pause(pick(r, 1, 400))
+	return r.alterAddedColumn(table)
+}
+
+// alterAddedColumn changes the oldest of the columns that alter has added to a table.
+func (r *round) alterAddedColumn(table string) error {
+	var statement string
 	oldest, rest := r.columns[table][0], r.columns[table][1:]
 	switch pick(r, "drop", "replace", "rename", "retype") {
 	case "drop":
-		statement, r.columns[table] = "drop "+oldest, rest
+		statement = "drop " + oldest
+		r.columns[table] = rest
 	case "replace":
 		statement = fmt.Sprintf("drop %s, add %[1]s int default 7", oldest)
 	case "rename":
-		statement, r.columns[table] = fmt.Sprintf("rename %s to %[1]s_r", oldest), append(rest, oldest+"_r")
+		statement = fmt.Sprintf("rename %s to %[1]s_r", oldest)
+		r.columns[table] = append(rest, oldest+"_r")
 	case "retype":
 		statement = fmt.Sprintf("alter %s type int8 using %[1]s + id", oldest)
 	}
-	return r.administer(database, "alter table "+table+" "+statement)
+	return r.execRetrying(database, "alter table "+table+" "+statement)
 }
 
 // truncate empties a table, which is no reason for a gap, or one partition, which is.
 func (r *round) truncate() error {
 	target := pick(r, "accounts", "documents", "orders", keyless, "accounts, "+keyless, "orders_0")
-	r.excused["orders"] = r.excused["orders"] || target == "orders_0"
-	return r.administer(database, "truncate "+target)
+	if target == "orders_0" {
+		r.gapAllowed["orders"] = true
+	}
+	return r.execRetrying(database, "truncate "+target)
 }
 
 const dropSlot = `select pg_terminate_backend(active_pid) from pg_replication_slots;
@@ -81,29 +94,37 @@ func onTrigger(table, operation, statement string) string {
 // sabotage does to the stream's objects what a careless administrator might.
 // In xmin mode there are none, so it ends the stream's sessions.
 func (r *round) sabotage() error {
-	table, choice := pick(r, "accounts", "documents", keyless), r.random.IntN(4)
-	statement, excused := "select pg_terminate_backend(pid) from pg_stat_activity where application_name like 'pgwake%'", "none"
+	type damage struct {
+		sql string
+		// gapIn is the table that may get a gap, or anyTable.
+		gapIn string
+	}
+	table := pick(r, "accounts", "documents", keyless)
+	choice := r.random.IntN(4)
+	var chosen damage
 	switch r.stream.mode {
 	case "logical":
-		statement, excused = []string{
-			dropSlot,
-			dropSlot + "; select pg_create_logical_replication_slot('pgwake_default_shop', 'pgoutput')",
-			"drop publication pgwake_default",
-			"alter publication pgwake_default drop table " + table,
-		}[choice], []string{"", "", "", table}[choice]
+		chosen = []damage{
+			{dropSlot, anyTable},
+			{dropSlot + "; select pg_create_logical_replication_slot('pgwake_default_shop', 'pgoutput')", anyTable},
+			{"drop publication pgwake_default", anyTable},
+			{"alter publication pgwake_default drop table " + table, table},
+		}[choice]
 	case "trigger":
-		statement, excused = []string{
-			"drop schema pgwake_default cascade",
-			onTrigger(table, "UPDATE", "drop trigger %I on "+table),
-			onTrigger(table, "DELETE", "alter table "+table+" disable trigger %I"),
-			onTrigger(table, "INSERT", "alter table "+table+" disable trigger %I"),
-		}[choice], []string{"", table, table, table}[choice]
+		chosen = []damage{
+			{"drop schema pgwake_default cascade", anyTable},
+			{onTrigger(table, "UPDATE", "drop trigger %I on "+table), table},
+			{onTrigger(table, "DELETE", "alter table "+table+" disable trigger %I"), table},
+			{onTrigger(table, "INSERT", "alter table "+table+" disable trigger %I"), table},
+		}[choice]
+	default:
+		return r.execRetrying(pgtest.Superuser, "select pg_terminate_backend(pid) from pg_stat_activity where application_name like 'pgwake%'")
 	}
-	r.excused[excused] = true
+	r.gapAllowed[chosen.gapIn] = true
 	// The object may be in use, or be missing still after an earlier fault.
 	var err error
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if err = r.administer(pgtest.Superuser, statement); err == nil {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if err = r.execRetrying(pgtest.Superuser, chosen.sql); err == nil {
 			break
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/pgwake/pgwake/tests/pgtest"
 )
 
-// fault is one kind of misfortune. inject leaves the servers up and a run
-// started, and notes in round.excused the gaps that it may cause.
+// fault is one kind of failure. inject leaves the servers up and a run
+// started, and notes in round.gapAllowed the gaps that it may cause.
 type fault struct {
 	name   string
 	weight int
@@ -55,12 +55,13 @@ func chooseFaults(list string) (chosen []fault, _ error) {
 	return chosen, nil
 }
 
+// draw picks a fault at random, by weight.
 func (r *round) draw() fault {
-	var urn []fault
+	var weighted []fault
 	for _, f := range r.kinds {
-		urn = append(urn, slices.Repeat([]fault{f}, f.weight)...)
+		weighted = append(weighted, slices.Repeat([]fault{f}, f.weight)...)
 	}
-	return pick(r, urn...)
+	return pick(r, weighted...)
 }
 
 func pick[T any](r *round, choices ...T) T { return choices[r.random.IntN(len(choices))] }
@@ -76,8 +77,11 @@ func (r *round) restart() error {
 
 // kill sometimes strikes again while the stream is starting.
 func (r *round) kill() error {
-	if err := r.restart(); err != nil || pick(r, true, false) {
+	if err := r.restart(); err != nil {
 		return err
+	}
+	if pick(r, true, false) {
+		return nil
 	}
 	r.pause(400)
 	return r.restart()
@@ -99,12 +103,15 @@ func (r *round) absence() error {
 
 func (r *round) awaitStart() error { return r.await("start", func(*report) bool { return true }) }
 
-// terminate stops the stream as a service manager does, once it can hear that.
+// terminate stops the stream as a service manager does, once it has set up its signal handler.
 func (r *round) terminate() error {
 	if err := r.awaitStart(); err != nil {
 		return err
 	}
-	return errors.Join(r.stream.running.Signal(syscall.SIGTERM), r.stream.running.Wait(patience))
+	if err := r.stream.running.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	return r.stream.running.Wait(timeout)
 }
 
 // syncBacklog stops the stream cleanly, lets a backlog gather, and starts a
@@ -118,7 +125,7 @@ func (r *round) syncBacklog() error {
 	if err := r.stream.capture("sync"); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && !r.stream.running.EndsWithin(time.Millisecond); {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline) && !r.stream.running.EndsWithin(time.Millisecond); {
 		if sent, _ := r.source.link.Bytes(); sent > before {
 			break
 		}
@@ -133,7 +140,7 @@ func (r *round) sync() error {
 	}
 	if pick(r, true, false) {
 		r.pause(400)
-	} else if err := r.stream.running.Wait(patience); err != nil {
+	} else if err := r.stream.running.Wait(timeout); err != nil {
 		return err
 	}
 	return r.restart()
@@ -141,11 +148,8 @@ func (r *round) sync() error {
 
 func (r *round) crash() error {
 	// The ids of the last transactions may be lost, which looks like lost commits.
-	r.excused[""] = true
-	if err := r.source.Stop(pgtest.Immediate); err != nil {
-		return err
-	}
-	return r.source.Start()
+	r.gapAllowed[anyTable] = true
+	return r.source.crash()
 }
 
 // cut closes the connections to the source, and may refuse new ones for a while.
@@ -173,16 +177,16 @@ func (r *round) stall() error {
 // silence leaves pgwake to find out for itself that its connections are dead,
 // which takes it some twenty seconds.
 func (r *round) silence() error {
-	if err := r.settle(); err != nil {
+	if err := r.awaitRecovery(); err != nil {
 		return err
 	}
 	r.source.link.Silence()
-	return r.settle()
+	return r.awaitRecovery()
 }
 
 // failover promotes a standby, which may lack the primary's last commits.
 func (r *round) failover() error {
-	r.excused[""] = true
+	r.gapAllowed[anyTable] = true
 	standby, err := r.source.LaunchStandby()
 	if err != nil {
 		return err
@@ -196,27 +200,35 @@ func (r *round) failover() error {
 	}
 	r.source.link.Retarget("")
 	before, err := r.source.audit()
-	if err = errors.Join(err, r.source.Close()); err != nil {
-		return err
-	}
-	if r.source.Cluster = standby; lags {
-		err = standby.Start()
-	}
-	if err == nil {
-		err = r.source.exec(pgtest.Superuser, "select pg_promote()")
-	}
 	if err != nil {
 		return err
 	}
+	if err := r.source.Close(); err != nil {
+		return err
+	}
+	r.source.Cluster = standby
+	if lags {
+		if err := standby.Start(); err != nil {
+			return err
+		}
+	}
+	if err := r.source.exec(pgtest.Superuser, "select pg_promote()"); err != nil {
+		return err
+	}
 	after, err := r.source.audit()
-	r.writers.fork(before, after)
+	if err != nil {
+		return err
+	}
+	r.writers.recordFailover(before, after)
 	r.note("the failover lost %d changes", max(0, len(before)-len(after)))
-	err = errors.Join(err, r.source.exec(database, "truncate audit.log"))
+	if err := r.source.exec(database, "truncate audit.log"); err != nil {
+		return err
+	}
 	// Given time, the writers use the lost transactions' ids again.
 	r.writers.url.Store(new(standby.URL(database, database)))
 	r.pause(pick(r, 1, 1000))
 	r.source.link.Retarget(standby.Addr())
-	return err
+	return nil
 }
 
 // move migrates the running stream to another mode, and may kill it on the way.
@@ -231,7 +243,7 @@ func (r *round) move() error {
 		return err
 	}
 	if pick(r, true, true, false) {
-		err = migrate.Wait(patience)
+		err = migrate.Wait(timeout)
 	} else {
 		r.pause(400)
 		err = kill(migrate)
@@ -244,19 +256,19 @@ func (r *round) move() error {
 }
 
 func (r *round) failSink() error {
-	switch pick(r, "refuse", "forget", "commit", "crash") {
+	switch pick(r, "refuse", "keep", "commit", "crash") {
 	case "refuse":
 		r.hook.refusing.Store(true)
-	case "forget":
-		r.hook.forgetful.Store(true)
+	case "keep":
+		r.hook.failAfterKeeping.Store(true)
 	case "commit":
 		r.replica.link.CutAfter(pick(r, "commit", "COMMIT"))
 	case "crash":
-		return errors.Join(r.replica.Stop(pgtest.Immediate), r.replica.Start())
+		return r.replica.crash()
 	}
 	r.pause(600)
 	r.hook.refusing.Store(false)
-	r.hook.forgetful.Store(false)
+	r.hook.failAfterKeeping.Store(false)
 	return nil
 }
 
@@ -270,9 +282,11 @@ func (r *round) fillDisk() error {
 	if err != nil {
 		return err
 	}
-	limit, wait := 1000+r.random.Int64N(10_000), 3*time.Second
+	limit := 1000 + r.random.Int64N(10_000)
+	wait := 3 * time.Second
 	if pick(r, true, false, false) { // the store has room, so the stream is likely to go on
-		limit, wait = limit+file.Size(), r.upTo(1000)
+		limit += file.Size()
+		wait = r.upTo(1000)
 	}
 	if pick(r, true, false) {
 		if err := r.syncBacklog(); err != nil {
@@ -291,7 +305,7 @@ func (r *round) fillDisk() error {
 // bulk kills the stream around a transaction that is too large for one commit of the store.
 func (r *round) bulk() error {
 	large, small := r.writers.lastVer.Add(1), r.writers.lastVer.Add(1)
-	err := r.administer(database, fmt.Sprintf(`insert into documents (id, ver, body) select n, %d, repeat(md5(n::text), 600) from generate_series(1000, 1299) n;
+	err := r.execRetrying(database, fmt.Sprintf(`insert into documents (id, ver, body) select n, %d, repeat(md5(n::text), 600) from generate_series(1000, 1299) n;
 		update documents set ver = %d, body = 'small' where id >= 1000; delete from documents where id >= 1000`, large, small))
 	if err != nil {
 		return err
@@ -302,7 +316,10 @@ func (r *round) bulk() error {
 
 // loseState removes the state folder. The new stream may be killed while it adopts the replica.
 func (r *round) loseState() error {
-	if err := errors.Join(kill(r.stream.running), os.RemoveAll(r.stream.state())); err != nil {
+	if err := kill(r.stream.running); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(r.stream.state()); err != nil {
 		return err
 	}
 	r.reseeding = true
@@ -326,5 +343,5 @@ func (r *round) backfill() error {
 	if err != nil {
 		return err
 	}
-	return backfill.Wait(patience)
+	return backfill.Wait(timeout)
 }

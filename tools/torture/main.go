@@ -33,8 +33,9 @@ func main() {
 	only := flag.String("only", "", "draw only from these kinds of fault, separated by commas")
 	flag.Parse()
 
-	var err error
-	if p.kinds, err = chooseFaults(*only); err == nil {
+	kinds, err := chooseFaults(*only)
+	if err == nil {
+		p.kinds = kinds
 		err = p.run(os.Stdout)
 	}
 	pgtest.Shutdown()
@@ -64,7 +65,8 @@ func (p plan) run(out io.Writer) (err error) {
 		for _, name := range r.injected {
 			kinds[name]++
 		}
-		if total += len(r.injected); err != nil {
+		total += len(r.injected)
+		if err != nil {
 			outcome = fmt.Sprintf("FAILED after %s\n%v\nevidence: %s", strings.Join(r.injected, ", "), err, r.dir)
 			failures = append(failures, fmt.Errorf("seed %d failed; repeat it with SEED=%[1]d ROUNDS=1", r.seed))
 		} else if err := os.RemoveAll(r.dir); err != nil {

@@ -38,23 +38,35 @@ type round struct {
 
 	watch
 	history checker.History
-	// Every sink holds all that was committed before settledAt. reseeding says
+	// Every sink holds all that was committed before recoveredAt. reseeding says
 	// that sinks have started afresh since.
-	settledAt time.Time
-	reseeding bool
-	injected  []string
+	recoveredAt time.Time
+	reseeding   bool
+	injected    []string
 }
 
-func newRound(p plan, seed uint64) (r *round, err error) {
-	r = &round{plan: p, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), columns: map[string][]string{}, reseeding: true}
-	r.history.States = map[checker.Key][]checker.State{}
-	r.writers.chronicle = &chronicle{states: r.history.States, twins: map[checker.Key]int{}}
-	r.folding, r.excused = map[string]time.Time{}, map[string]bool{}
-	if r.dir, err = os.MkdirTemp("", fmt.Sprintf("pgwake-torture-%d-", seed)); err != nil {
+func newRound(p plan, seed uint64) (*round, error) {
+	dir, err := os.MkdirTemp("", fmt.Sprintf("pgwake-torture-%d-", seed))
+	if err != nil {
 		return nil, err
 	}
-	r.journal, err = os.OpenFile(filepath.Join(r.dir, "journal.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	return r, err
+	journal, err := os.OpenFile(filepath.Join(dir, "journal.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	states := map[checker.Key][]checker.State{}
+	return &round{
+		plan:      p,
+		seed:      seed,
+		random:    rand.New(rand.NewPCG(seed, 0)),
+		dir:       dir,
+		journal:   journal,
+		writers:   writers{recorder: &recorder{states: states, duplicates: map[checker.Key]int{}}},
+		columns:   map[string][]string{},
+		watch:     watch{coalescingSince: map[string]time.Time{}, gapAllowed: map[string]bool{}},
+		history:   checker.History{States: states},
+		reseeding: true,
+	}, nil
 }
 
 // note writes to the journal, between pgwake's own log lines.
@@ -65,16 +77,8 @@ func (r *round) note(format string, args ...any) {
 // play returns a summary of the round, or why it failed.
 func (r *round) play() (outcome string, err error) {
 	endpoint := httptest.NewServer(&r.hook)
-	defer func() {
-		if r.stream.running != nil {
-			r.stream.running.Kill()
-		}
-		endpoint.Close()
-		if err = errors.Join(err, r.writers.stop(), r.checkRaces()); err != nil {
-			err = errors.Join(err, r.keepEvidence())
-		}
-		err = errors.Join(err, r.source.close(), r.replica.close(), r.journal.Close())
-	}()
+	defer endpoint.Close()
+	defer func() { err = r.tearDown(err) }()
 	if err := r.setUp(endpoint.URL); err != nil {
 		return "", err
 	}
@@ -87,9 +91,25 @@ func (r *round) play() (outcome string, err error) {
 	if err := r.finish(); err != nil {
 		return "", err
 	}
-	all, required := r.history.Tally()
+	if err := r.checkSinks(); err != nil {
+		return "", err
+	}
+	all, required := r.history.Count()
 	return fmt.Sprintf("ok, from %s mode: %d faults, %d gaps, %d row states, %d of them required",
-		first, len(r.injected), r.gaps, all, required), r.judge()
+		first, len(r.injected), r.gaps, all, required), nil
+}
+
+// tearDown stops all that the round started. It adds what it finds to the
+// round's failure, and keeps the evidence if there is one.
+func (r *round) tearDown(failure error) error {
+	if r.stream.running != nil {
+		r.stream.running.Kill()
+	}
+	failure = errors.Join(failure, r.writers.stop(), r.checkRaces())
+	if failure != nil {
+		failure = errors.Join(failure, r.keepEvidence())
+	}
+	return errors.Join(failure, r.source.close(), r.replica.close(), r.journal.Close())
 }
 
 // checkRaces looks in the journal, which has the stderr of every process of the round.
@@ -108,13 +128,18 @@ func (r *round) setUp(webhookURL string) (err error) {
 	if r.replica, err = launchServer(); err != nil {
 		return err
 	}
-	if err := r.administer(database, schema); err != nil {
+	if err := r.execRetrying(database, schema); err != nil {
 		return err
 	}
 	r.writers.url.Store(new(r.source.URL(database, database)))
 	r.writers.start(r.seed)
 
-	r.stream = stream{shell: program.Shell{Binary: r.binary, Dir: r.dir}, source: r.source.linkURL(), mode: modes[r.seed%3], log: r.journal}
+	r.stream = stream{
+		shell:  program.Shell{Binary: r.binary, Dir: r.dir},
+		source: r.source.linkURL(),
+		mode:   modes[r.seed%3],
+		log:    r.journal,
+	}
 	r.stream.flags = []string{"--table", "public.*", "--interval", "100ms",
 		"--sink", "file=file:" + r.stream.file(), "--sink", "replica=" + r.replica.linkURL(), "--sink", "hook=" + webhookURL}
 	if r.random.IntN(2) == 0 {
@@ -123,7 +148,7 @@ func (r *round) setUp(webhookURL string) (err error) {
 	if err := r.stream.capture("run"); err != nil {
 		return err
 	}
-	return r.settle()
+	return r.awaitRecovery()
 }
 
 // burst injects faults one upon another, and then lets the stream recover.
@@ -137,7 +162,7 @@ func (r *round) burst(faults int) error {
 			return fmt.Errorf("%s: %w", f.name, err)
 		}
 	}
-	return r.settle()
+	return r.awaitRecovery()
 }
 
 // pause waits for up to this many milliseconds.
@@ -149,27 +174,30 @@ func (r *round) upTo(milliseconds int) time.Duration {
 
 // finish stops the writers and the stream, and has a sync deliver the rest.
 func (r *round) finish() error {
-	if err := errors.Join(r.writers.stop(), r.terminate()); err != nil {
+	if err := r.writers.stop(); err != nil {
+		return err
+	}
+	if err := r.terminate(); err != nil {
 		return err
 	}
 	if err := r.stream.capture("sync"); err != nil {
 		return err
 	}
-	if err := r.stream.running.Wait(patience); err != nil {
+	if err := r.stream.running.Wait(timeout); err != nil {
 		return err
 	}
-	if last, err := r.look(); err != nil || last == nil {
+	if last, err := r.readStatus(); err != nil || last == nil {
 		return errors.Join(errors.New("the stopped stream's status is not in order"), err)
 	}
-	for table, from := range r.folding {
-		r.history.Windows = append(r.history.Windows, checker.Window{Table: table, From: from, To: time.Now()})
+	for _, table := range tables {
+		r.closeWindow(table)
 	}
 	entries, err := r.source.audit()
 	r.writers.record(entries)
 	return err
 }
 
-func (r *round) judge() error {
+func (r *round) checkSinks() error {
 	source, err := r.source.rows()
 	if err != nil {
 		return err
@@ -196,7 +224,7 @@ func in(sink string, err error) error {
 	return fmt.Errorf("in %s:\n%w", sink, err)
 }
 
-// keepEvidence adds what is only in memory, or in the servers' folders, to the round's.
+// keepEvidence writes the history, the webhook's events and the servers' logs into the round's folder.
 func (r *round) keepEvidence() (err error) {
 	var history bytes.Buffer
 	lines := json.NewEncoder(&history)

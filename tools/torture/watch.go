@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -11,10 +10,10 @@ import (
 	"github.com/pgwake/pgwake/tools/torture/checker"
 )
 
-// patience bounds every wait. It matters only when a round fails.
-const patience = 60 * time.Second
+// timeout bounds every wait. It matters only when a round fails.
+const timeout = 60 * time.Second
 
-// report is the part of `status --json` that the stream is held to.
+// report is the part of `status --json` that the round checks.
 type report struct {
 	ID, Mode, Error string
 	Running         bool
@@ -47,92 +46,144 @@ func (s *report) method(table string) (method string) {
 	return method
 }
 
-func concerns(gapTable, table string) bool { return gapTable == "" || gapTable == "public."+table }
-
-// watch is what the reports so far admit to.
-type watch struct {
-	last report
-	// folding holds since when each table's changes may have been folded.
-	folding map[string]time.Time
-	// excused holds the tables that the present burst may cause a gap in, and "" for all.
-	excused map[string]bool
-	gaps    int
+// healthy reports whether every table is captured in the mode, and every sink is active.
+func (s *report) healthy(mode string) bool {
+	if s.Error != "" || s.Mode != mode || len(s.Sinks) != sinkCount {
+		return false
+	}
+	for _, table := range tables {
+		if s.method(table) != mode {
+			return false
+		}
+	}
+	for _, sink := range s.Sinks {
+		if sink.State != "active" {
+			return false
+		}
+	}
+	return true
 }
 
-func (w *watch) fold(table string, from time.Time) {
-	if since, open := w.folding[table]; !open || from.Before(since) {
-		w.folding[table] = from
+// delivered reports whether every sink has acknowledged a seq.
+func (s *report) delivered(seq uint64) bool {
+	for _, sink := range s.Sinks {
+		if sink.Seq < seq {
+			return false
+		}
+	}
+	return true
+}
+
+func concerns(gapTable, table string) bool {
+	return gapTable == anyTable || gapTable == "public."+table
+}
+
+// anyTable, like the table of a gap that has none, stands for all tables.
+const anyTable = ""
+
+// watch is what the stream's reports have said so far.
+type watch struct {
+	last report
+	// coalescingSince holds since when each table's changes may have been coalesced.
+	coalescingSince map[string]time.Time
+	// gapAllowed holds the tables in which the present burst may cause a gap, or anyTable.
+	gapAllowed map[string]bool
+	gaps       int
+}
+
+// openWindow notes that a table's changes may have been coalesced since a time.
+func (w *watch) openWindow(table string, from time.Time) {
+	since, open := w.coalescingSince[table]
+	if !open || from.Before(since) {
+		w.coalescingSince[table] = from
 	}
 }
 
-// look takes a report, and returns nil if the stream has none to give just now.
-func (r *round) look() (*report, error) {
+// closeWindow moves a table's open window, if it has one, into the history.
+func (r *round) closeWindow(table string) {
+	if from, open := r.coalescingSince[table]; open {
+		r.history.Windows = append(r.history.Windows, checker.Window{Table: table, From: from, To: time.Now()})
+		delete(r.coalescingSince, table)
+	}
+}
+
+// readStatus takes a report and updates the windows from it. It returns nil if
+// the stream has none to give just now.
+func (r *round) readStatus() (*report, error) {
 	var now report
-	status, err := program.Run(r.stream.command("status", "--json"), patience)
+	status, err := program.Run(r.stream.command("status", "--json"), timeout)
 	if err != nil || json.Unmarshal([]byte(status.Stdout()), &now) != nil || now.ID == "" {
 		return nil, nil
 	}
 	r.note("status %+v", now)
-
-	known := r.last.GapCount
-	if now.ID != r.last.ID {
-		known = 0
-	}
-	for _, gap := range now.Gaps[max(0, len(now.Gaps)-(now.GapCount-known)):] {
-		if r.gaps++; !r.excused[""] && !r.excused[strings.TrimPrefix(gap.Table, "public.")] {
-			return nil, fmt.Errorf("no fault accounts for the gap %+v", gap)
-		}
-		for _, table := range tables {
-			if concerns(gap.Table, table) {
-				r.fold(table, gap.From)
-			}
-		}
+	if err := r.checkNewGaps(&now); err != nil {
+		return nil, err
 	}
 	for _, table := range tables {
-		if method := now.method(table); method != "logical" && method != "trigger" {
-			r.fold(table, r.last.CurrentAt)
-		} else if from, open := r.folding[table]; open {
-			r.history.Windows = append(r.history.Windows, checker.Window{Table: table, From: from, To: time.Now()})
-			delete(r.folding, table)
+		switch now.method(table) {
+		case "logical", "trigger": // only these deliver every version
+			r.closeWindow(table)
+		default:
+			r.openWindow(table, r.last.CurrentAt)
 		}
 	}
 	r.last = now
 	return &now, nil
 }
 
-// await looks until a running stream's report is as wanted.
+// checkNewGaps opens a window for each gap since the last report, and refuses one that no fault explains.
+func (r *round) checkNewGaps(now *report) error {
+	added := now.GapCount
+	if now.ID == r.last.ID {
+		added -= r.last.GapCount
+	}
+	for _, gap := range now.Gaps[max(0, len(now.Gaps)-added):] {
+		r.gaps++
+		if !r.gapAllowed[anyTable] && !r.gapAllowed[strings.TrimPrefix(gap.Table, "public.")] {
+			return fmt.Errorf("no fault accounts for the gap %+v", gap)
+		}
+		for _, table := range tables {
+			if concerns(gap.Table, table) {
+				r.openWindow(table, gap.From)
+			}
+		}
+	}
+	return nil
+}
+
+// await polls until a running stream's report is as wanted.
 func (r *round) await(what string, wanted func(*report) bool) error {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); {
 		if r.stream.running.EndsWithin(100 * time.Millisecond) {
 			return fmt.Errorf("the stream stopped by itself (%v)", r.stream.running.Wait(0))
 		}
-		if now, err := r.look(); err != nil || now != nil && now.Running && wanted(now) {
+		now, err := r.readStatus()
+		if err != nil {
 			return err
+		}
+		if now != nil && now.Running && wanted(now) {
+			return nil
 		}
 	}
 	r.stream.running.Abort()
-	return fmt.Errorf("the stream did not %s within %v; its status was %+v", what, patience, r.last)
+	return fmt.Errorf("the stream did not %s within %v; its status was %+v", what, timeout, r.last)
 }
 
-// settle waits until the stream has recovered: every table is captured in its
-// mode, and every sink holds all that was committed when the wait began.
-func (r *round) settle() error {
+// awaitRecovery waits until every table is captured in the stream's mode,
+// and every sink holds all that was committed when the wait began.
+func (r *round) awaitRecovery() error {
 	began := time.Now()
 	var goal *report
 	var claimed time.Time
 	err := r.await("recover", func(now *report) bool {
-		sound := now.Error == "" && now.Mode == r.stream.mode && now.CurrentAt.After(began) && len(now.Sinks) == sinkCount &&
-			!slices.ContainsFunc(tables, func(table string) bool { return now.method(table) != now.Mode })
-		for _, sink := range now.Sinks {
-			sound = sound && sink.State == "active"
+		if !now.healthy(r.stream.mode) || !now.CurrentAt.After(began) {
+			return false
 		}
-		if sound && goal == nil {
-			goal, claimed = now, time.Now()
+		if goal == nil {
+			goal = now
+			claimed = time.Now()
 		}
-		for _, sink := range now.Sinks {
-			sound = sound && sink.Seq >= goal.Position.Seq
-		}
-		return sound
+		return now.delivered(goal.Position.Seq)
 	})
 	if err != nil {
 		return err
@@ -140,11 +191,12 @@ func (r *round) settle() error {
 	// A sink that starts afresh gets no events for a table until it has had its rows.
 	if r.reseeding {
 		for _, table := range tables {
-			r.history.Windows = append(r.history.Windows, checker.Window{Table: table, From: r.settledAt, To: time.Now()})
+			r.history.Windows = append(r.history.Windows, checker.Window{Table: table, From: r.recoveredAt, To: time.Now()})
 		}
 	}
-	r.history.Levels = append(r.history.Levels, checker.Level{At: goal.CurrentAt, Claimed: claimed})
-	r.settledAt, r.reseeding = goal.CurrentAt, false
-	clear(r.excused)
+	r.history.Claims = append(r.history.Claims, checker.Claim{CurrentAt: goal.CurrentAt, Made: claimed})
+	r.recoveredAt = goal.CurrentAt
+	r.reseeding = false
+	clear(r.gapAllowed)
 	return nil
 }

@@ -9,8 +9,8 @@ import (
 
 // webhook is a consumer that can be made to fail.
 type webhook struct {
-	// refusing has it answer 500, and forgetful has it do so after it kept the events.
-	refusing, forgetful atomic.Bool
+	// refusing has it answer 500, and failAfterKeeping has it do so after it kept the events.
+	refusing, failAfterKeeping atomic.Bool
 
 	mu     sync.Mutex
 	events [][]byte
@@ -27,7 +27,7 @@ func (w *webhook) ServeHTTP(response http.ResponseWriter, request *http.Request)
 	for _, event := range batch {
 		w.events = append(w.events, event)
 	}
-	if w.forgetful.Load() {
+	if w.failAfterKeeping.Load() {
 		response.WriteHeader(http.StatusInternalServerError)
 	}
 }

@@ -25,7 +25,7 @@ const (
 
 // writers are the application.
 type writers struct {
-	*chronicle
+	*recorder
 	url      atomic.Pointer[string]
 	lastVer  atomic.Int64
 	stopping atomic.Bool
@@ -35,9 +35,10 @@ type writers struct {
 
 func (w *writers) start(seed uint64) {
 	for i := range writerCount {
-		random, compose := rand.New(rand.NewPCG(seed, uint64(i)+1)), w.mixed
+		random := rand.New(rand.NewPCG(seed, uint64(i)+1))
+		compose := w.mixed
 		if i == 0 {
-			compose = w.lingering
+			compose = w.lateCommit
 		}
 		w.running.Go(func() { w.failures[i] = w.write(func() string { return compose(random) }) })
 	}
@@ -52,9 +53,14 @@ func (w *writers) stop() error {
 
 func (w *writers) write(next func() string) error {
 	for !w.stopping.Load() {
-		if conn, err := pgconn.Connect(context.Background(), *w.url.Load()); err != nil {
+		conn, err := pgconn.Connect(context.Background(), *w.url.Load())
+		if err != nil {
 			time.Sleep(50 * time.Millisecond) // the server is down
-		} else if err := errors.Join(w.use(conn, next), conn.Close(context.Background())); harmful(err) {
+			continue
+		}
+		err = w.use(conn, next)
+		_ = conn.Close(context.Background())
+		if harmful(err) {
 			return fmt.Errorf("the application's write failed: %w", err)
 		}
 	}
@@ -76,7 +82,8 @@ func (w *writers) use(conn *pgconn.PgConn, next func() string) error {
 	return nil
 }
 
-func code(err error) string {
+// sqlState returns "" for an error that is not the server's.
+func sqlState(err error) string {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return refusal.Code
 	}
@@ -86,14 +93,14 @@ func code(err error) string {
 // conflict reports a clash between transactions: over a key, over a row that
 // moved to another partition, in a deadlock, or for a lock.
 func conflict(err error) bool {
-	return slices.Contains([]string{"23505", "40001", "40P01", "55P03"}, code(err))
+	return slices.Contains([]string{"23505", "40001", "40P01", "55P03"}, sqlState(err))
 }
 
-// harmful is true of any refusal by a server that is not going down.
-func harmful(err error) bool { return code(err) != "" && !strings.HasPrefix(code(err), "57P") }
+// harmful is true of any error from a server, but those of class 57P, which say that it is going down.
+func harmful(err error) bool { return sqlState(err) != "" && !strings.HasPrefix(sqlState(err), "57P") }
 
-// lingering returns a transaction that commits after others with higher ids.
-func (w *writers) lingering(random *rand.Rand) string {
+// lateCommit returns a transaction that commits after others with higher ids.
+func (w *writers) lateCommit(random *rand.Rand) string {
 	return fmt.Sprintf("%s; select pg_sleep(%.3f)", w.rebalance(random), random.Float64()*0.15)
 }
 
@@ -105,7 +112,8 @@ func (w *writers) rebalance(random *rand.Rand) string {
 func (w *writers) mixed(random *rand.Rand) string {
 	var script []string
 	for range 1 + random.IntN(3) {
-		switch statement := w.statement(random); random.IntN(8) {
+		statement := w.statement(random)
+		switch random.IntN(8) {
 		case 0:
 			script = append(script, "savepoint s", statement, "rollback to s")
 		case 1:
@@ -125,7 +133,9 @@ func (w *writers) mixed(random *rand.Rand) string {
 
 func (w *writers) statement(random *rand.Rand) string {
 	key := func() int { return random.IntN([]int{hotKeys, keys}[random.IntN(2)]) }
-	table, id, ver := tables[random.IntN(len(tables))], key(), w.lastVer.Add(1)
+	table := tables[random.IntN(len(tables))]
+	id := key()
+	ver := w.lastVer.Add(1)
 	body := fmt.Sprintf(`E'a "%d",\t(\\)'`, ver)
 	if table == "documents" && random.IntN(2) == 0 {
 		body = fmt.Sprintf("repeat(md5('%d'), 80)", ver)

@@ -22,9 +22,9 @@ func summarize(findings []error) error {
 	return errors.Join(findings...)
 }
 
-// Check holds a sink's events, each given once, to a history and to the source's final rows.
+// Check compares a sink's events, each given once, with a history and with the source's final rows.
 func Check(events [][]byte, history *History, source Tables) error {
-	r := replay{tables: map[string]map[int64][]Row{}, sightings: map[Key][]sighting{}}
+	r := replay{tables: map[string]map[int64][]Row{}, observed: map[Key][]observation{}}
 	for _, line := range events {
 		if err := r.apply(line); err != nil {
 			return err
@@ -34,12 +34,12 @@ func Check(events [][]byte, history *History, source Tables) error {
 	for key := range history.States {
 		keys[key] = true
 	}
-	for key := range r.sightings {
+	for key := range r.observed {
 		keys[key] = true
 	}
 	var findings []error
 	for key := range keys {
-		if err := history.match(key, r.sightings[key]); err != nil {
+		if err := history.match(key, r.observed[key]); err != nil {
 			findings = append(findings, err)
 		}
 	}
@@ -82,7 +82,8 @@ func DropRedeliveries(events [][]byte) (once [][]byte, _ error) {
 			return nil, err
 		}
 		if earlier, again := first[e.ID]; !again {
-			first[e.ID], once = line, append(once, line)
+			first[e.ID] = line
+			once = append(once, line)
 		} else if !bytes.Equal(earlier, line) {
 			return nil, fmt.Errorf("two different events have the id %s", e.ID)
 		}

@@ -17,7 +17,8 @@ func events(t *testing.T, script string) (lines [][]byte) {
 	for i, step := range strings.Split("schema, "+script, ", ") {
 		op, ver, _ := strings.Cut(step, " ")
 		e := event{ID: fmt.Sprintf("s-%d", i+1), Seq: uint64(i + 1), Op: op, Table: "t", Key: Row{"id": []byte("1")}}
-		if e.Source.TxID = new(uint64(7)); ver != "" {
+		e.Source.TxID = new(uint64(7))
+		if ver != "" {
 			e.After = row(ver)
 		}
 		line, err := json.Marshal(e)
@@ -43,27 +44,27 @@ func TestCheck(t *testing.T) {
 	for name, c := range map[string]struct {
 		script, finding string
 		windows         []Window
-		levels          []Level
+		claims          []Claim
 	}{
-		"every state":           {script: "insert 1, update 2, delete, insert 4"},
-		"a truncate":            {script: "insert 1, update 2, truncate, insert 4"},
-		"a copy sent again":     {script: "insert 1, truncate, snapshot 1, update 2, delete, insert 4"},
-		"folded in a gap":       {script: "insert 1, update 4", windows: gap},
-		"folded without one":    {script: "insert 1, delete, insert 4", finding: "ver 2 (body 92eb5f), written at"},
-		"folded before the gap": {script: "insert 4", windows: gap, finding: "ver 1 (body 92eb5f), written at"},
-		"another table's gap":   {script: "insert 1, update 4", windows: []Window{{"u", second(0), second(99)}}, finding: "is missing"},
-		"folded though level":   {script: "insert 1, update 4", windows: gap, levels: []Level{{second(24), second(25)}}, finding: "is missing"},
-		"a delete left out":     {script: "insert 1, update 2, update 4", finding: "absent, written at"},
-		"the end left out":      {script: "insert 1, update 2, delete", finding: "lacks a row of the source"},
-		"uncommitted":           {script: "insert 1, update 3", finding: "never committed"},
-		"out of order":          {script: "insert 1, update 2, update 1", finding: "goes back"},
-		"twice":                 {script: "insert 1, update 2, update 2", finding: "came twice"},
-		"insert of a live key":  {script: "insert 1, insert 2", finding: "the key is live"},
-		"update of a dead key":  {script: "update 1", finding: "not live"},
+		"every state":              {script: "insert 1, update 2, delete, insert 4"},
+		"a truncate":               {script: "insert 1, update 2, truncate, insert 4"},
+		"a copy sent again":        {script: "insert 1, truncate, snapshot 1, update 2, delete, insert 4"},
+		"coalesced in a gap":       {script: "insert 1, update 4", windows: gap},
+		"coalesced without one":    {script: "insert 1, delete, insert 4", finding: "ver 2 (body 92eb5f), written at"},
+		"coalesced before the gap": {script: "insert 4", windows: gap, finding: "ver 1 (body 92eb5f), written at"},
+		"another table's gap":      {script: "insert 1, update 4", windows: []Window{{"u", second(0), second(99)}}, finding: "is missing"},
+		"coalesced though current": {script: "insert 1, update 4", windows: gap, claims: []Claim{{second(24), second(25)}}, finding: "is missing"},
+		"a delete left out":        {script: "insert 1, update 2, update 4", finding: "absent, written at"},
+		"the end left out":         {script: "insert 1, update 2, delete", finding: "lacks a row of the source"},
+		"uncommitted":              {script: "insert 1, update 3", finding: "never committed"},
+		"out of order":             {script: "insert 1, update 2, update 1", finding: "goes back"},
+		"twice":                    {script: "insert 1, update 2, update 2", finding: "came twice"},
+		"insert of a live key":     {script: "insert 1, insert 2", finding: "the key is live"},
+		"update of a dead key":     {script: "update 1", finding: "not live"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := history()
-			h.Windows, h.Levels = c.windows, c.levels
+			h.Windows, h.Claims = c.windows, c.claims
 			if err := Check(events(t, c.script), h, Tables{"t": {row("4")}}); c.finding == "" {
 				require.NoError(t, err)
 			} else {
@@ -86,6 +87,6 @@ func TestRedelivery(t *testing.T) {
 	require.ErrorContains(t, err, "two different events have the id s-2")
 }
 
-func TestCompareCountsTwins(t *testing.T) {
+func TestCompareCountsDuplicates(t *testing.T) {
 	require.ErrorContains(t, Compare(Tables{"t": {row("1"), row("1")}}, Tables{"t": {row("1")}}), "a row that the source lacks")
 }

@@ -31,32 +31,33 @@ type State struct {
 	Version
 	// Its commit was between Written and Ended.
 	Written, Ended time.Time
-	// Forked says that a failover took it back, or that it is what the key went back to.
-	Forked bool `json:",omitempty"`
+	// Diverged says that a failover took it back, or that it is what the key went back to.
+	Diverged bool `json:",omitempty"`
 }
 
-// Window is a span in which a table's changes may have been folded.
+// Window is a span in which a table's changes may have been coalesced.
 type Window struct {
 	Table    string
 	From, To time.Time
 }
 
-// Level is the stream's claim, made at Claimed, to have logged every commit before At.
-type Level struct{ At, Claimed time.Time }
+// Claim is the stream's word, given at Made, that it has logged every commit before CurrentAt.
+type Claim struct{ CurrentAt, Made time.Time }
 
 // History is what happened on the source, and what the stream admitted to.
 type History struct {
 	// States holds each key's, oldest first. Before the first, a key is not live.
 	States  map[Key][]State
 	Windows []Window
-	Levels  []Level
+	Claims  []Claim
 }
 
-// Tally counts a history's states: all of them, and those that a sink must show.
-func (h *History) Tally() (all, required int) {
+// Count returns the number of states, and of those that a sink must show.
+func (h *History) Count() (all, required int) {
 	for key, states := range h.States {
 		for i := range states {
-			if all++; !h.foldable(key.Table, states, i) {
+			all++
+			if !h.skippable(key.Table, states, i) {
 				required++
 			}
 		}
@@ -64,75 +65,90 @@ func (h *History) Tally() (all, required int) {
 	return all, required
 }
 
-// foldable reports whether a sink may lack states[i].
-func (h *History) foldable(table string, states []State, i int) bool {
+// skippable reports whether a sink may lack states[i].
+func (h *History) skippable(table string, states []State, i int) bool {
 	s := states[i]
-	if s.Forked {
+	if s.Diverged {
 		return true
 	}
-	stood := func(l Level) bool {
-		return s.Ended.Before(l.At) && (i+1 == len(states) || states[i+1].Written.After(l.Claimed))
+	currentAtClaim := func(c Claim) bool {
+		return s.Ended.Before(c.CurrentAt) && (i+1 == len(states) || states[i+1].Written.After(c.Made))
 	}
 	within := func(w Window) bool { return w.Table == table && !s.Ended.Before(w.From) && !s.Written.After(w.To) }
-	return slices.ContainsFunc(h.Windows, within) && !slices.ContainsFunc(h.Levels, stood)
+	return slices.ContainsFunc(h.Windows, within) && !slices.ContainsFunc(h.Claims, currentAtClaim)
 }
 
-// sighting is a state that an event showed.
-type sighting struct {
+// observation is a state that an event showed.
+type observation struct {
 	Version
 	event string
-	// wipe marks a removal that need not have happened on the source, as when a
-	// table is emptied to be sent again.
-	wipe bool
+	// optional marks a removal that need not have happened on the source, as when
+	// a table is emptied to be sent again.
+	optional bool
 }
 
-// match finds a way through a key's states that gives the sightings. States
-// repeat ("absent" above all), so it keeps every place that the key may be at.
-func (h *History) match(key Key, sightings []sighting) error {
+// match checks that the observations are a key's states in order, less skippable
+// ones. A version can occur more than once ("absent" above all), so it tracks
+// every index of the states that the sink may be at.
+func (h *History) match(key Key, observed []observation) error {
 	states := append([]State{{}}, h.States[key]...)
-	reach := func(from []int, version Version) (to []int) {
-		passable := false
-		for i := from[0]; i < len(states) && (passable || i <= from[len(from)-1]); i++ {
-			passable = passable || slices.Contains(from, i)
-			if passable && states[i].Version == version {
-				to = append(to, i)
-			} else if passable && !slices.Contains(from, i) {
-				passable = h.foldable(key.Table, states, i)
-			}
+	positions := h.advance(key.Table, states, []int{0}, Version{})
+	for _, o := range observed {
+		next := h.advance(key.Table, states, positions, o.Version)
+		if o.optional {
+			next = append(next, positions...)
+			slices.Sort(next)
+			next = slices.Compact(next)
 		}
-		return to
+		if len(next) == 0 {
+			return h.explain(key, states, slices.Max(positions), o)
+		}
+		positions = next
 	}
-	skipped := func(after int) string {
-		for i := after + 1; i < len(states); i++ {
-			if !h.foldable(key.Table, states, i) {
-				return fmt.Sprintf("%v, written at %s, is missing", states[i].Version, states[i].Written.Format("15:04:05.000"))
-			}
-		}
-		return "its last state is missing"
-	}
-
-	places := reach([]int{0}, Version{})
-	for _, s := range sightings {
-		next := reach(places, s.Version)
-		if s.wipe {
-			next = slices.Compact(slices.Sorted(slices.Values(append(next, places...))))
-		}
-		if len(next) > 0 {
-			places = next
-			continue
-		}
-		last := places[len(places)-1]
-		same := func(state State) bool { return state.Version == s.Version }
-		switch {
-		case slices.ContainsFunc(states[last:], same):
-			return fmt.Errorf("%v: %s before event %s", key, skipped(last), s.event)
-		case slices.ContainsFunc(states, same):
-			return fmt.Errorf("%v: event %s goes back from %v to %v", key, s.event, states[last].Version, s.Version)
-		}
-		return fmt.Errorf("%v: event %s has %v, which was never committed", key, s.event, s.Version)
-	}
-	if last := places[len(places)-1]; last < len(states)-1 {
-		return fmt.Errorf("%v: %s at the end", key, skipped(last))
+	if last := slices.Max(positions); last < len(states)-1 {
+		return fmt.Errorf("%v: %s at the end", key, h.firstMissing(key.Table, states, last))
 	}
 	return nil
+}
+
+// advance returns the indexes that hold a version and can be reached from one of
+// the sorted positions, by staying there or by passing only skippable states.
+func (h *History) advance(table string, states []State, positions []int, version Version) (next []int) {
+	reachable := false
+	for i := positions[0]; i < len(states); i++ {
+		isPosition := slices.Contains(positions, i)
+		reachable = reachable || isPosition
+		switch {
+		case !reachable && i > slices.Max(positions):
+			return next
+		case !reachable:
+		case states[i].Version == version:
+			next = append(next, i)
+		case !isPosition:
+			reachable = h.skippable(table, states, i)
+		}
+	}
+	return next
+}
+
+// explain says why an observation cannot follow states[last].
+func (h *History) explain(key Key, states []State, last int, o observation) error {
+	same := func(state State) bool { return state.Version == o.Version }
+	switch {
+	case slices.ContainsFunc(states[last:], same):
+		return fmt.Errorf("%v: %s before event %s", key, h.firstMissing(key.Table, states, last), o.event)
+	case slices.ContainsFunc(states, same):
+		return fmt.Errorf("%v: event %s goes back from %v to %v", key, o.event, states[last].Version, o.Version)
+	}
+	return fmt.Errorf("%v: event %s has %v, which was never committed", key, o.event, o.Version)
+}
+
+// firstMissing names the first state after states[last] that a sink must show.
+func (h *History) firstMissing(table string, states []State, last int) string {
+	for i := last + 1; i < len(states); i++ {
+		if !h.skippable(table, states, i) {
+			return fmt.Sprintf("%v, written at %s, is missing", states[i].Version, states[i].Written.Format("15:04:05.000"))
+		}
+	}
+	return "its last state is missing"
 }

@@ -21,7 +21,7 @@ func (r Row) number(column string) int64 {
 
 func (r Row) version() Version {
 	var body string
-	_ = json.Unmarshal(r["body"], &body) // nor does an empty body
+	_ = json.Unmarshal(r["body"], &body) // an empty body matches no state
 	return Version{r.number("ver"), fmt.Sprintf("%x", md5.Sum([]byte(body)))}
 }
 
@@ -56,9 +56,9 @@ type column struct {
 type replay struct {
 	stream string
 	seq    uint64
-	// tables holds each announced table's rows by ID. Only twins share one.
-	tables    map[string]map[int64][]Row
-	sightings map[Key][]sighting
+	// tables holds each announced table's rows by ID. Only duplicates share one.
+	tables   map[string]map[int64][]Row
+	observed map[Key][]observation
 }
 
 func (r *replay) apply(line []byte) error {
@@ -66,57 +66,58 @@ func (r *replay) apply(line []byte) error {
 	if err := json.Unmarshal(line, &e); err != nil {
 		return fmt.Errorf("after seq %d comes a line that is no event: %w", r.seq, err)
 	}
-	if err := r.take(&e); err != nil {
+	if err := r.applyEvent(&e); err != nil {
 		return fmt.Errorf("event %s (%s %s %v): %w", e.ID, e.Op, e.Table, e.Key, err)
 	}
 	return nil
 }
 
-func (r *replay) take(e *event) error {
+func (r *replay) applyEvent(e *event) error {
 	stream, ok := strings.CutSuffix(e.ID, fmt.Sprintf("-%d", e.Seq))
 	switch {
 	case !ok:
 		return errors.New("its id does not end in its seq")
 	case stream != r.stream: // the state folder was lost, and the new stream sends all rows
 		for table := range r.tables {
-			r.wipe(table, e.ID)
+			r.truncate(table, e.ID)
 		}
 	case e.Seq <= r.seq:
 		return fmt.Errorf("it comes after seq %d", r.seq)
 	}
-	r.stream, r.seq = stream, e.Seq
+	r.stream = stream
+	r.seq = e.Seq
 
 	switch {
 	case e.Op == "schema":
-		r.reshape(e)
+		r.applySchema(e)
 	case r.tables[e.Table] == nil:
 		return errors.New("no schema event came before it")
 	case e.Op == "truncate":
-		r.wipe(e.Table, e.ID)
+		r.truncate(e.Table, e.ID)
 	case e.Key == nil:
-		return r.changeTwins(e)
+		return r.changeKeyless(e)
 	default:
 		return r.change(e)
 	}
 	return nil
 }
 
-func (r *replay) see(e *event, id int64, s sighting) {
+func (r *replay) observe(e *event, id int64, o observation) {
 	key := Key{e.Table, id}
-	s.event = e.ID
-	r.sightings[key] = append(r.sightings[key], s)
+	o.event = e.ID
+	r.observed[key] = append(r.observed[key], o)
 }
 
-func (r *replay) wipe(table, eventID string) {
+func (r *replay) truncate(table, eventID string) {
 	for id := range r.tables[table] {
-		r.see(&event{ID: eventID, Table: table}, id, sighting{wipe: true})
+		r.observe(&event{ID: eventID, Table: table}, id, observation{optional: true})
 	}
 	clear(r.tables[table])
 }
 
-func (r *replay) reshape(e *event) {
+func (r *replay) applySchema(e *event) {
 	if e.Dropped {
-		r.wipe(e.Table, e.ID)
+		r.truncate(e.Table, e.ID)
 		delete(r.tables, e.Table)
 		return
 	}
@@ -141,7 +142,8 @@ func (r *replay) reshape(e *event) {
 }
 
 func (r *replay) change(e *event) error {
-	rows, id := r.tables[e.Table], e.Key.number("id")
+	rows := r.tables[e.Table]
+	id := e.Key.number("id")
 	live := rows[id] != nil
 	switch {
 	case e.Op == "insert" && live:
@@ -152,7 +154,7 @@ func (r *replay) change(e *event) error {
 		return fmt.Errorf("its before is %v, but the row was %v", e.Before, rows[id])
 	case e.Op == "delete":
 		delete(rows, id)
-		r.see(e, id, sighting{})
+		r.observe(e, id, observation{})
 		return nil
 	case e.After.number("id") != id:
 		return errors.New("its key is not its row's")
@@ -161,29 +163,30 @@ func (r *replay) change(e *event) error {
 		return errors.New("the change came twice")
 	}
 	rows[id] = []Row{e.After}
-	r.see(e, id, sighting{Version: e.After.version()})
+	r.observe(e, id, observation{Version: e.After.version()})
 	return nil
 }
 
-// changeTwins applies an event of a table without a key, whose row counts as
-// live while it has any twin.
-func (r *replay) changeTwins(e *event) error {
+// changeKeyless applies an event of a table without a key, whose row counts as
+// live while it has any duplicate.
+func (r *replay) changeKeyless(e *event) error {
 	rows := r.tables[e.Table]
 	switch e.Op {
 	case "snapshot", "insert":
 		id := e.After.number("ver")
 		rows[id] = append(rows[id], e.After)
-		r.see(e, id, sighting{Version: e.After.version()})
+		r.observe(e, id, observation{Version: e.After.version()})
 	case "delete":
 		id := e.Before.number("ver")
 		i := slices.IndexFunc(rows[id], func(row Row) bool { return row.String() == e.Before.String() })
 		if i < 0 {
 			return fmt.Errorf("no live row is %v", e.Before)
 		}
-		if rows[id] = slices.Delete(rows[id], i, i+1); len(rows[id]) == 0 {
+		rows[id] = slices.Delete(rows[id], i, i+1)
+		if len(rows[id]) == 0 {
 			delete(rows, id)
 			// After DDL a comparison replaces the row, though no writer did.
-			r.see(e, id, sighting{wipe: e.Source.TxID == nil})
+			r.observe(e, id, observation{optional: e.Source.TxID == nil})
 		}
 	default:
 		return errors.New("a table without a key has only inserts and deletes")

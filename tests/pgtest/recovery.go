@@ -1,7 +1,6 @@
 package pgtest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -99,7 +98,9 @@ func (s *Server) Backup() Backup {
 func (s *Server) Restore(backup Backup) {
 	s.t.Helper()
 	s.Stop(Immediate)
-	require.NoError(s.t, errors.Join(os.RemoveAll(s.Dir), os.CopyFS(s.Dir, os.DirFS(backup.dir)), giveToServer(s.Dir)))
+	require.NoError(s.t, os.RemoveAll(s.Dir))
+	require.NoError(s.t, os.CopyFS(s.Dir, os.DirFS(backup.dir)))
+	require.NoError(s.t, giveToServer(s.Dir))
 	s.Start()
 }
 
@@ -117,11 +118,12 @@ func (s *Server) SetNextXID(next uint64) {
 	s.Stop(Fast)
 	_, err := run(s.Bin("pg_resetwal"), "-e", strconv.FormatUint(next>>32, 10), "-x", xid, "-u", xid, s.Dir)
 	require.NoError(s.t, err)
+	// The server expects the commit log to have a page for its next xid.
 	segment := filepath.Join(s.Dir, "pg_xact", fmt.Sprintf("%04X", uint32(next)/xidsPerSegment))
-	require.NoError(s.t, errors.Join(os.WriteFile(segment, make([]byte, segmentSize), 0o600), giveToServer(segment)))
+	require.NoError(s.t, writeForServer(segment, make([]byte, segmentSize)))
 	s.Start()
 
-	// Left as they were, the horizons would look ancient or in the future.
+	// The old frozen xids would now look ancient or in the future, and set off wraparound protection.
 	s.inEachDatabase("UPDATE pg_class SET relfrozenxid = '" + xid + "' WHERE relfrozenxid <> '0'")
 	require.NoError(s.t, s.admin("UPDATE pg_database SET datfrozenxid = '"+xid+"', datallowconn = datname <> 'template0'"))
 }
