@@ -85,8 +85,9 @@ func TestTileCacheGuide(t *testing.T) {
 }
 
 var (
+	// In code, a call of a generic function looks like a link.
+	code        = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
 	link        = regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`)
-	code        = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`") // where Get[T](x) is no link
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)`)
 	notInAnchor = regexp.MustCompile(`[^a-z0-9_ -]`)
 )
@@ -97,20 +98,28 @@ func TestLinks(t *testing.T) {
 		require.NoError(t, err)
 		require.NotEmpty(t, pages)
 		for _, page := range pages {
-			for _, m := range link.FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
-				target, anchors := page, []string{}
-				if m[1] != "" {
-					target = filepath.Join(filepath.Dir(page), m[1])
+			prose := code.ReplaceAllString(read(t, page), "")
+			for _, match := range link.FindAllStringSubmatch(prose, -1) {
+				path, anchor := match[1], match[2]
+				target := page
+				if path != "" {
+					target = filepath.Join(filepath.Dir(page), path)
 				}
-				if _, err := os.Stat(target); m[2] == "" {
-					require.NoError(t, err, page)
-					continue
+				_, err := os.Stat(target)
+				require.NoError(t, err, page)
+				if anchor != "" {
+					require.Contains(t, anchors(read(t, target)), anchor, "%s in %s", match[0], page)
 				}
-				for _, title := range heading.FindAllStringSubmatch(read(t, target), -1) {
-					anchors = append(anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
-				}
-				require.Contains(t, anchors, m[2], "%s in %s", m[0], page)
 			}
 		}
 	}
+}
+
+// anchors returns those that GitHub gives a page's headings.
+func anchors(page string) (names []string) {
+	for _, title := range heading.FindAllStringSubmatch(page, -1) {
+		name := notInAnchor.ReplaceAllString(strings.ToLower(title[1]), "")
+		names = append(names, strings.ReplaceAll(name, " ", "-"))
+	}
+	return names
 }
