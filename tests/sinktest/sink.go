@@ -41,7 +41,7 @@ func Open(text string, env sinks.Env) (sinks.Sink, error) {
 }
 
 // Deliver opens a sink, writes and flushes one batch, and closes the sink.
-func Deliver(text string, batch *event.Batch) (held uint64, err error) {
+func Deliver(text string, batch *event.Batch) (acknowledged uint64, err error) {
 	env := Env()
 	env.Stream = batch.Stream
 	if env.Dir, err = os.MkdirTemp("", "sinktest-"); err != nil {
@@ -53,21 +53,21 @@ func Deliver(text string, batch *event.Batch) (held uint64, err error) {
 		return 0, err
 	}
 	defer sink.Close()
-	held, err = sink.Write(context.Background(), batch)
+	acknowledged, err = sink.Write(context.Background(), batch)
 	if flusher, ok := sink.(sinks.Flusher); ok && err == nil {
 		var flushed uint64
 		flushed, err = flusher.Flush(context.Background())
-		held = max(held, flushed)
+		acknowledged = max(acknowledged, flushed)
 	}
-	return held, err
+	return acknowledged, err
 }
 
-// MustDeliver is Deliver for a batch that must be held in full.
+// MustDeliver is Deliver for a batch that must be acknowledged in full.
 func MustDeliver(t testing.TB, text string, batch *event.Batch) {
 	t.Helper()
-	held, err := Deliver(text, batch)
+	acknowledged, err := Deliver(text, batch)
 	require.NoError(t, err)
-	require.Equal(t, batch.Through, held)
+	require.Equal(t, batch.Through, acknowledged)
 }
 
 // Lines splits text into lines, with their newlines.
