@@ -25,9 +25,9 @@
 //  4. logs the private changes that bring those rows up to the log's position, commits,
 //     and calls [Seed.Done] before it commits another public row event of the table.
 //
-// Meanwhile the sink gets the table's public schema events, and all events of the tables
-// that it has. Rows of an attempt that was cancelled or begun again are skipped. An
-// attempt is cancelled when its table is dropped, or is renamed out of or into the selection.
+// Meanwhile the sink gets all events of the tables that it has, and no public one of this
+// table: a change of key, say, may not fit half of its rows. So the engine cancels an attempt
+// whose table changes its shape or is dropped. What is left of such an attempt is skipped.
 //
 // Private records do not count towards the log's limit. They are freed once their sink
 // has acknowledged them, or once it has been handed them if its own outgrow that limit.

@@ -52,10 +52,6 @@ func (f *filter) keep(r *event.Record, audience store.Audience) bool {
 // The change is saved with the cursor that passes the event.
 func (f *filter) reseeds(r *event.Record) bool {
 	table := r.Shape.Table
-	dropped := r.Detail != nil && r.Detail.Dropped
-	if f.within(table, r.Seq) && (dropped || !f.wants(r.Shape)) {
-		f.cancel(table)
-	}
 	if !f.wants(r.Shape) || !f.displaces(r) || f.covers(table, r.Seq) {
 		return false
 	}

@@ -23,19 +23,32 @@ func TestASeedIsInterleavedWithEveryonesEvents(t *testing.T) {
 		seed := r.begin(r.a, "first")
 		r.insert(r.a, "during")
 		r.insert(r.b, "other")
-		altered := r.shape(1, "a")
-		r.schema(altered, &event.Detail{Previous: r.a})
 		require.True(r, r.continues(seed))
 		require.Equal(r, "seeding", r.state("late"))
-		r.commit(seed.Audience, row(altered, "last", 0))
+		r.commit(seed.Audience, row(r.a, "last", 0))
 		r.done(seed)
-		r.insert(altered, "after")
+		r.insert(r.a, "after")
 
-		require.Equal(r, "b schema, b seeded, a schema, a first, b other, a schema, a last, a after", late.took())
-		require.Equal(r, "a before, a during, b other, a schema, a after", old.took())
+		require.Equal(r, "b schema, b seeded, a schema, a first, b other, a last, a after", late.took())
+		require.Equal(r, "a before, a during, b other, a after", old.took())
 		require.Equal(r, "active", r.state("late"))
 		require.False(r, r.continues(seed))
-		require.False(r, r.NeedsSeed(altered))
+		require.False(r, r.NeedsSeed(r.a))
+	})
+}
+
+func TestHalfASeedMeetsNoChangeOfSchema(t *testing.T) {
+	simulate(t, func(r *rig) {
+		late := &destination{id: "late"}
+		r.restart(late)
+		seed := r.begin(r.a, "first")
+		require.Equal(r, "a schema, a first", late.took())
+		altered := r.shape(1, "a")
+		r.schema(altered, &event.Detail{Previous: r.a})
+		require.Empty(r, late.took())
+		r.ok(r.Cancel(seed.Audience, 1))
+		r.done(r.begin(altered, "again"))
+		require.Equal(r, "a schema, a truncate, a again", late.took())
 	})
 }
 
@@ -268,13 +281,11 @@ func TestAReplicaRollsBackASeedThatIsGivenUp(t *testing.T) {
 		giveUp func(r *rig, seed *Seed)
 		want   string
 	}{
-		"cancelled":  {func(r *rig, seed *Seed) { r.ok(r.Cancel(seed.Audience, 1)) }, "a schema, b other"},
-		"not stored": {func(r *rig, _ *Seed) { r.ok(r.Underway(nil)) }, "a schema, b other"},
-		"sync ends":  {func(r *rig, _ *Seed) { r.ok(r.Drain(r.Context(), "", 0)) }, "a schema, b other"},
-		"dropped": {func(r *rig, _ *Seed) { r.schema(r.a, &event.Detail{Previous: r.a, Dropped: true}) },
-			"a schema, b other, a dropped"},
+		"cancelled":  {func(r *rig, seed *Seed) { r.ok(r.Cancel(seed.Audience, 1)) }, "b other"},
+		"not stored": {func(r *rig, _ *Seed) { r.ok(r.Underway(nil)) }, "b other"},
+		"sync ends":  {func(r *rig, _ *Seed) { r.ok(r.Drain(r.Context(), "", 0)) }, "b other"},
 		"begun again": {func(r *rig, _ *Seed) { r.done(r.begin(r.a, "again")) },
-			"a schema, b other, a schema, a truncate, a again"},
+			"b other, a schema, a truncate, a again"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			reseeding(t, func(r *rig, replica *destination, seed *Seed) {
@@ -301,7 +312,7 @@ func TestASeedIsVoidIfItsTableLeftTheSelectionMeanwhile(t *testing.T) {
 		r.schema(back, &event.Detail{Previous: hidden})
 		r.done(seed)
 		release()
-		require.Equal(r, "a schema, b other", replica.took())
+		require.Equal(r, "b other", replica.took())
 		require.True(r, r.NeedsSeed(back))
 	})
 }

@@ -126,9 +126,9 @@ func (s *seeding) accepts(r *event.Record, audience store.Audience) bool {
 	table := r.Shape.Table
 	if audience != store.Everyone {
 		a := s.Attempts[table]
-		return a == nil || r.Op == event.Schema || r.Seq > a.After && !a.Cancelled
+		return a == nil || r.Seq > a.After && !a.Cancelled
 	}
-	if !s.required(table) || r.Op == event.Schema && s.within(table, r.Seq) {
+	if !s.required(table) {
 		return true
 	}
 	end, seeded := s.Seeded[table]
