@@ -16,6 +16,7 @@ func TestASeedAmongOtherEvents(t *testing.T) {
 	server := pgtest.New(t)
 	for seed := range uint64(16) {
 		softDelete, again, keyed := seed&1 != 0, seed&2 != 0, seed&4 != 0
+		heldOpen := again && seed&8 != 0
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			ddl := "create table busy (id int primary key, n int); insert into busy values (1, 0); create table t (id int, v int);"
 			if keyed {
@@ -31,6 +32,11 @@ func TestASeedAmongOtherEvents(t *testing.T) {
 			send := func(records []event.Record) {
 				batch = slices.Concat(batch, records, r.update("busy", "n = n + 1"))
 				if random.IntN(3) == 0 {
+					return
+				}
+				if heldOpen {
+					r.writeOpen(batch)
+					batch = nil
 					return
 				}
 				r.write(batch)
@@ -89,6 +95,11 @@ func TestManySeedsAmongChangesCommitInParts(t *testing.T) {
 		records[i].TxID = 7
 	}
 	r.write(records)
+	r.has(transactions, "1")
+
+	// So do those within a seed that is held open.
+	r.writeOpen(r.truncate("t"), r.insert("t1", "values (2)"))
+	r.write(r.schema(names...), r.all(event.Snapshot, "t"))
 	r.has(transactions, "1")
 }
 

@@ -126,10 +126,11 @@ func (s *sink) write(ctx context.Context, batch *event.Batch) {
 		s.addLabels(ctx, records)
 		s.begin(ctx, batch.Through)
 	}
+	heldOpen := s.tx.midway || batch.Open
 	copying := false
 	for i := 0; i < len(records) && s.db.Err() == nil; i++ {
 		record := &records[i]
-		if i > 0 && s.tx.shouldEndBetween(&records[i-1], record) {
+		if i > 0 && s.tx.shouldEndBetween(&records[i-1], record, heldOpen) {
 			s.commit(ctx, records[i-1].Seq)
 			s.begin(ctx, batch.Through)
 		}
@@ -161,12 +162,14 @@ func isPartOfCopy(record *event.Record) bool {
 
 // shouldEndBetween reports whether the transaction has locked enough tables, and can
 // commit without showing half of a source transaction. A copy or a seed starts only
-// between those, with a schema event that replaces no shape.
-func (tx *transaction) shouldEndBetween(last, next *event.Record) bool {
+// between those, with a schema event that replaces no shape. But if the stream holds
+// the transaction open, it may be for a seed that readers must see whole.
+func (tx *transaction) shouldEndBetween(last, next *event.Record, heldOpen bool) bool {
 	if next.Op != event.Schema || tx.schemaEvents < tablesPerTransaction || last.Shape.Table == next.Shape.Table {
 		return false
 	}
-	return !tx.hasChanges || next.TxID == 0 && next.Detail != nil && next.Detail.Previous == nil
+	startsCopy := next.TxID == 0 && next.Detail != nil && next.Detail.Previous == nil
+	return !tx.hasChanges || startsCopy && !heldOpen
 }
 
 // addLabels adds the records' new enum labels in a transaction of their own, as the
