@@ -103,12 +103,25 @@ func packBool(out, text []byte) ([]byte, bool) {
 	return append(out, 0), string(text) == "f"
 }
 
+// packInt reads the digits itself, as strconv would be a tenth of the sink's work.
 func packInt(size int) packer {
+	const maxDigits = 19 // So many cannot overflow a uint64.
+	highest := uint64(1)<<(8*size-1) - 1
 	return func(out, text []byte) ([]byte, bool) {
-		n, err := strconv.ParseInt(string(text), 10, size*8)
+		text, negative := bytes.CutPrefix(text, []byte("-"))
+		ok := len(text) > 0 && len(text) <= maxDigits
+		var n uint64
+		for _, char := range text {
+			ok = ok && char >= '0' && char <= '9'
+			n = n*10 + uint64(char-'0')
+		}
+		ok = ok && (n <= highest || negative && n == highest+1)
+		if negative {
+			n = -n
+		}
 		var word [8]byte
-		bigEndian.PutUint64(word[:], uint64(n))
-		return append(out, word[8-size:]...), err == nil
+		bigEndian.PutUint64(word[:], n)
+		return append(out, word[8-size:]...), ok
 	}
 }
 
