@@ -26,8 +26,8 @@ type query struct {
 // defaults from the latest catalog, which then disagrees with the snapshot's.
 var ErrAltered = errors.New("a type was altered while the catalog was read")
 
-// Read returns every user table, in order of name. conn must be in a
-// transaction from pg.Begin.
+// Read returns every user table, in order of name. conn must be in a repeatable
+// read transaction under pgwake's pinned settings, as ReadInOwnTransaction starts.
 func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 	if err := pg.CheckVersion(conn); err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func readTables(ctx context.Context, conn *pgx.Conn) (tables []*Table, err error
 	for _, child := range tables {
 		for _, oid := range child.Parents {
 			if parent := byOID[oid]; parent != nil && child.Kind != "m" && child.Extension != "" && parent.Extension == "" {
-				parent.Keeper = child.Extension
+				parent.StoredBy = child.Extension
 			}
 		}
 	}

@@ -29,8 +29,8 @@ type Table struct {
 	Extension string `json:"extension"`
 	// Garbled says that its definition has a character with no UTF-8 form.
 	Garbled bool `json:"garbled"`
-	// Keeper names an extension that keeps the table's rows somewhere else.
-	Keeper string `json:"keeper"`
+	// StoredBy names an extension that keeps the table's rows somewhere else.
+	StoredBy string `json:"keeper"`
 	// Parents are the OIDs of the tables that it inherits from or, as a materialized view, reads.
 	Parents []uint32 `json:"parents"`
 	// Usable says that the role has USAGE on the schema.
@@ -145,8 +145,8 @@ func (t *Table) Column(attnum int16) *Column {
 	return &t.Columns[i]
 }
 
-// Beyond returns the names of the columns that a shape of the table leaves out.
-func (t *Table) Beyond(shape *event.Shape) (names []string) {
+// ColumnsNotIn returns the names of the columns that a shape of the table leaves out.
+func (t *Table) ColumnsNotIn(shape *event.Shape) (names []string) {
 	for _, column := range t.Columns {
 		if !slices.ContainsFunc(shape.Columns, func(c event.Column) bool { return c.Name == column.Name }) {
 			names = append(names, column.Name)

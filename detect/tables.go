@@ -20,8 +20,8 @@ func Unreadable(t *catalog.Table, role string, excluded []int16) *Blocker {
 		return &Blocker{Why: fmt.Sprintf("a name, enum label, default or expression in %s has a character with no UTF-8 form", t),
 			Fix: fmt.Sprintf("change that, or leave %s out with Selection.ExcludeTables", t)}
 	}
-	if t.Keeper != "" {
-		return &Blocker{Why: fmt.Sprintf("the extension %s keeps the rows of %s in other tables, where pgwake would not see them change", t.Keeper, t),
+	if t.StoredBy != "" {
+		return &Blocker{Why: fmt.Sprintf("the extension %s keeps the rows of %s in other tables, where pgwake would not see them change", t.StoredBy, t),
 			Fix: fmt.Sprintf("leave %s out with Selection.ExcludeTables", t)}
 	}
 	// All that is missing is named at once, so that one round of fixes is enough.

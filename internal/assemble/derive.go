@@ -11,6 +11,7 @@ import (
 
 	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/internal/pg"
+	"github.com/pgwake/pgwake/internal/pgtext"
 	"github.com/pgwake/pgwake/internal/tables"
 )
 
@@ -77,7 +78,7 @@ func (d *derivation) run(ctx context.Context, conn *pgx.Conn, versions []version
 	for _, place := range d.inputs {
 		array := []byte{'{'}
 		for _, v := range versions {
-			array = append(pg.AppendElement(array, v.values[place]), ',')
+			array = append(pgtext.AppendElement(array, v.values[place]), ',')
 		}
 		array[len(array)-1] = '}'
 		parameters = append(parameters, array)
@@ -90,6 +91,6 @@ func (d *derivation) run(ctx context.Context, conn *pgx.Conn, versions []version
 				versions[i].values[place] = values[j+1]
 			}
 		}
-		return pg.Discreet(result.Err)
+		return pg.WithoutValues(result.Err)
 	})
 }

@@ -68,7 +68,7 @@ func (f *folder) bootstrap(ctx context.Context, conn *pgx.Conn, all []*catalog.T
 func (f *folder) findLeftovers(ctx context.Context, conn *pgx.Conn) (found string, err error) {
 	state := &f.log.State
 	slot, slotErr := logical.Exists(ctx, conn, state.Names())
-	queue, err := trigger.Exists(ctx, conn, state.Names())
+	queue, err := trigger.Exists(ctx, conn, state.Names().Schema)
 	state.Leftover = nil
 	if queue {
 		state.Leftover = append(state.Leftover, event.Trigger)

@@ -68,7 +68,7 @@ func HeldTables(ctx context.Context, conn *pgx.Conn, selection *catalog.Selectio
 		if err != nil {
 			return nil, fmt.Errorf("%w; run `Stream.Sync` first, and give verify the same tables and columns", err)
 		}
-		held = append(held, verify.Table{Shape: shape, SourceFrom: from, Excluded: choice.Beyond(shape)})
+		held = append(held, verify.Table{Shape: shape, SourceFrom: from, Excluded: choice.ColumnsNotIn(shape)})
 	}
 	return held, nil
 }

@@ -112,7 +112,7 @@ func (r *visitor) blame(ctx context.Context, t *tables.Table, err error) error {
 	case errors.Is(err, reconcile.ErrUnknownRows):
 		return tableError(t, fmt.Errorf("reading %s: %w; look for two keys that are one text in UTF-8, or a Selection.Filters that is left to chance", t.Source, err))
 	}
-	err = pg.Discreet(err)
+	err = pg.WithoutValues(err)
 	if pg.Code(err) == "" || pg.Transient(err) && !pg.Locked(err) || conn.IsClosed() {
 		return err
 	}

@@ -42,7 +42,7 @@ func TestErrorsLoseTheValuesThatTheyQuote(t *testing.T) {
 		"select misspelt from t":     `column "misspelt" does not exist`,
 		"select * from pg_authid, t": "permission denied for table pg_authid",
 	} {
-		err := pg.Discreet(db.Try(query))
+		err := pg.WithoutValues(db.Try(query))
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "secret")
 	}

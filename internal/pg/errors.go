@@ -32,14 +32,15 @@ func Code(err error) string {
 
 // HasCode reports whether err has one of these SQLSTATEs, or is in one of these classes of them.
 func HasCode(err error, codes ...string) bool {
-	return slices.ContainsFunc(codes, func(prefix string) bool { return strings.HasPrefix(Code(err), prefix) })
+	code := Code(err)
+	return code != "" && slices.ContainsFunc(codes, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
 }
 
 // Locked reports whether err came of giving way to another session's lock.
 func Locked(err error) bool { return HasCode(err, LockNotAvailable, Deadlock) }
 
 // Transient reports whether err is a lost connection or a passing state of the
-// server, which trying again may mend.
+// server, so that trying again may work.
 func Transient(err error) bool {
 	if Code(err) != "" {
 		// The classes are connection, rollback, resources, operator intervention and system.
@@ -69,9 +70,9 @@ func QuotesNoRow(server *pgconn.PgError) bool {
 // leadingWords end where a message of Postgres's own begins to quote a value.
 var leadingWords = regexp.MustCompile(`^[\pL /-]*`)
 
-// Discreet returns err without any value of a row that the server may have quoted
+// WithoutValues returns err without any value of a row that the server may have quoted
 // in it, since errors are logged, stored and served. The SQLSTATE stays.
-func Discreet(err error) error {
+func WithoutValues(err error) error {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
 		return err

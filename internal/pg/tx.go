@@ -40,6 +40,7 @@ var localSettings = func() (script string) {
 	return script
 }()
 
+// sessionSettings is one statement, to spare OneByOne a round trip for each.
 func sessionSettings() string {
 	var calls []string
 	for _, setting := range pinned {

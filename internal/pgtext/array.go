@@ -121,3 +121,18 @@ func (a *Array) element(scratch *[]byte) (Token, []byte) {
 }
 
 var endsBareElement = [256]bool{'{': true, '}': true, '"': true, '\\': true}
+
+// AppendElement appends a value as an element of an array literal. Nil is NULL.
+func AppendElement(dst, value []byte) []byte {
+	if value == nil {
+		return append(dst, "NULL"...)
+	}
+	dst = append(dst, '"')
+	for _, c := range value {
+		if c == '"' || c == '\\' {
+			dst = append(dst, '\\')
+		}
+		dst = append(dst, c)
+	}
+	return append(dst, '"')
+}

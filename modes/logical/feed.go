@@ -34,29 +34,30 @@ type Config struct {
 // Feed is a stream's slot and publication.
 type Feed struct {
 	Config
+	publication
 	conn *pgx.Conn
-	// owner is the connection that made a temporary slot, until live takes it over.
-	owner *pgconn.PgConn
-	live  *walsender
-	wake  chan struct{}
+	// creator is the connection that made a temporary slot, until live takes it over.
+	creator *pgconn.PgConn
+	live    *walsender
+	wake    chan struct{}
 	// confirmed is the position that the slot is known to have, or is being sent.
 	confirmed uint64
-	// patience is how long Create waits. It doubles, so that it comes to
+	// createTimeout is how long Create waits. It doubles, so that it comes to
 	// outlast the source's usual transactions.
-	patience time.Duration
+	createTimeout time.Duration
 	// noPeeking is set once the server has refused the SQL function its temporary file.
 	noPeeking bool
 }
 
 // New returns the feed, which takes over conn.
 func New(conn *pgx.Conn, config Config) *Feed {
-	return &Feed{Config: config, conn: conn, wake: make(chan struct{}, 1), patience: 4 * time.Second}
+	return &Feed{Config: config, publication: publication{conn, config.Names.Publication}, conn: conn, wake: make(chan struct{}, 1), createTimeout: 4 * time.Second}
 }
 
 // Traits describes the feed.
 func (f *Feed) Traits() modes.Traits {
 	traits := modes.Traits{
-		LSNSQL:       EndSQL,
+		LSNSQL:       walEndSQL,
 		ByName:       f.Plugin == Wal2json,
 		LostCoverage: "it was taken out of the publication, or the publication was changed",
 	}
@@ -84,12 +85,12 @@ func (f *Feed) Read(ctx context.Context, cut modes.Cut, at *modes.Position, to m
 	if pg.Code(err) == "" {
 		return err
 	}
-	// The server's complaint may be of something that Check can name.
+	// Check names the cause better than the server's error does, if it finds one.
 	f.stopFollowing()
 	if gap := f.Check(ctx, *at); gap != nil {
 		return gap
 	}
-	if pg.Code(err) == "42704" || pg.Code(err) == "58P01" || pg.Code(err) == "55000" {
+	if pg.HasCode(err, "42704", "58P01", "55000") { // the publication, or a WAL file, is gone, or the slot was invalidated
 		return &modes.Gap{Cause: "the slot can no longer be decoded: " + err.Error()}
 	}
 	return fmt.Errorf("reading slot %s: %w", f.Names.Slot, err)
@@ -115,8 +116,8 @@ func (f *Feed) read(ctx context.Context, r *reading) error {
 			return err
 		}
 	}
-	overflowed, err := f.live.read(ctx, r)
-	if overflowed || !f.Follow && !f.Temporary {
+	spent, err := f.live.read(ctx, r)
+	if spent || !f.Follow && !f.Temporary {
 		f.stopFollowing()
 	}
 	return err
@@ -135,13 +136,13 @@ func (f *Feed) follow(ctx context.Context, at modes.Position) (err error) {
 	if err := f.Check(ctx, at); err != nil {
 		return err
 	}
-	conn := f.owner
+	conn := f.creator
 	if conn == nil {
 		if conn, err = f.Replication(ctx); err != nil {
 			return err
 		}
 	}
-	f.owner = nil
+	f.creator = nil
 	f.live, err = startWalsender(ctx, conn, f.Names.Slot, f.newDecoder(), at.LSN, f.confirmed, f.wake)
 	return err
 }
@@ -151,9 +152,9 @@ func (f *Feed) stopFollowing() {
 		f.live.stop()
 		f.live = nil
 	}
-	if f.owner != nil {
-		pg.Close(f.owner)
-		f.owner = nil
+	if f.creator != nil {
+		pg.Close(f.creator)
+		f.creator = nil
 	}
 }
 

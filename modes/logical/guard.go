@@ -31,7 +31,8 @@ func (f *Feed) Guard(ctx context.Context) *modes.Gap {
 				continue // the reader will find out for itself
 			}
 		}
-		if retained, err := Retained(ctx, conn, f.Names.Slot); err == nil && ceiling.breached(retained) {
+		// An invalidated slot has no restart point, and keeps no WAL.
+		if s, _ := readSlot(ctx, conn, f.Names); s != nil && s.Restart != 0 && ceiling.breached(int64(s.End-s.Restart)) {
 			return &modes.Gap{Cause: "the slot kept more WAL than Options.MaxWAL, so it was let go", Harmful: true}
 		}
 	}

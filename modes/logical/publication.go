@@ -16,35 +16,41 @@ import (
 // publishesAll is true of a publication p that publishes every change as it was made.
 const publishesAll = "p.pubinsert and p.pubupdate and p.pubdelete and p.pubtruncate and not p.pubviaroot"
 
+// publication decides which tables the slot decodes.
 type publication struct {
-	oid string
-	// ours is false for one that a DBA prepared, or on a standby. It is then left as it is.
-	ours bool
-	// whole says that publishesAll holds.
-	whole bool
+	conn *pgx.Conn
+	name string
 }
 
-func (f *Feed) publication(ctx context.Context) (p publication, err error) {
-	err = f.conn.QueryRow(ctx, `select p.oid::text, pg_has_role(p.pubowner, 'USAGE') and not pg_is_in_recovery(), `+publishesAll+`
-		from pg_catalog.pg_publication p where pubname = $1`, f.Names.Publication).Scan(&p.oid, &p.ours, &p.whole)
+// publicationState is zero if there is no such publication.
+type publicationState struct {
+	oid string
+	// ours is false for one that a DBA prepared, or on a standby. It is then left as it is.
+	// whole says that publishesAll holds.
+	ours, whole bool
+}
+
+func (p publication) state(ctx context.Context) (s publicationState, err error) {
+	err = p.conn.QueryRow(ctx, `select p.oid::text, pg_has_role(p.pubowner, 'USAGE') and not pg_is_in_recovery(), `+publishesAll+`
+		from pg_catalog.pg_publication p where pubname = $1`, p.name).Scan(&s.oid, &s.ours, &s.whole)
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = nil
 	}
-	return p, err
+	return s, err
 }
 
-func (f *Feed) ensurePublication(ctx context.Context) (publication, error) {
-	if p, err := f.publication(ctx); p.oid != "" || err != nil {
-		return p, err
+func (p publication) ensure(ctx context.Context) (publicationState, error) {
+	if state, err := p.state(ctx); state.oid != "" || err != nil {
+		return state, err
 	}
-	create := "create publication " + f.Names.Publication
-	if pg.Version(f.conn.PgConn()) >= 180000 {
+	create := "create publication " + p.name
+	if pg.Version(p.conn.PgConn()) >= 180000 {
 		create += " with (publish_generated_columns = stored)"
 	}
-	if err := pg.DDL(ctx, f.conn, create); err != nil {
-		return publication{}, fmt.Errorf("creating publication %s: %w", f.Names.Publication, err)
+	if err := pg.DDL(ctx, p.conn, create); err != nil {
+		return publicationState{}, fmt.Errorf("creating publication %s: %w", p.name, err)
 	}
-	return f.publication(ctx)
+	return p.state(ctx)
 }
 
 // member is a relation in the publication.
@@ -56,16 +62,16 @@ type member struct {
 	Version string
 }
 
-func (f *Feed) members(ctx context.Context, conn *pgx.Conn) ([]member, error) {
+func (p publication) members(ctx context.Context, conn *pgx.Conn) ([]member, error) {
 	rows, _ := conn.Query(ctx, `select r.prrelid::int8, r.prrelid::regclass::text,
 			coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') is null and `+publishesAll+`, concat(r.oid, '/', p.xmin)
-		from pg_publication_rel r join pg_publication p on p.oid = r.prpubid where p.pubname = $1`, f.Names.Publication)
+		from pg_publication_rel r join pg_publication p on p.oid = r.prpubid where p.pubname = $1`, p.name)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[member])
 }
 
 // Coverage returns the leaves that the publication lists.
-func (f *Feed) Coverage(ctx context.Context, conn *pgx.Conn) (map[uint32]modes.Coverage, error) {
-	members, err := f.members(ctx, conn)
+func (p publication) Coverage(ctx context.Context, conn *pgx.Conn) (map[uint32]modes.Coverage, error) {
+	members, err := p.members(ctx, conn)
 	coverage := map[uint32]modes.Coverage{}
 	for _, m := range members {
 		if m.Whole {
@@ -77,19 +83,19 @@ func (f *Feed) Coverage(ctx context.Context, conn *pgx.Conn) (map[uint32]modes.C
 
 // SetTables publishes the tables' leaves, one by one and never a root or a
 // schema, which would publish tables that the application could then not update.
-func (f *Feed) SetTables(ctx context.Context, tables []modes.Table) (map[uint32]error, error) {
-	p, err := f.publication(ctx)
-	if err != nil || !p.ours {
+func (p publication) SetTables(ctx context.Context, tables []modes.Table) (map[uint32]error, error) {
+	state, err := p.state(ctx)
+	if err != nil || !state.ours {
 		return nil, err
 	}
-	if !p.whole {
-		if err := f.alter(ctx, "set (publish = 'insert, update, delete, truncate', publish_via_partition_root = false)"); err != nil {
+	if !state.whole {
+		if err := p.alter(ctx, "set (publish = 'insert, update, delete, truncate', publish_via_partition_root = false)"); err != nil {
 			return nil, err
 		}
 	}
 	var members []member
-	if err := pg.Within(ctx, f.conn, pg.Read, func() (err error) {
-		members, err = f.members(ctx, f.conn)
+	if err := pg.Within(ctx, p.conn, pg.Read, func() (err error) {
+		members, err = p.members(ctx, p.conn)
 		return err
 	}); err != nil {
 		return nil, err
@@ -105,8 +111,8 @@ func (f *Feed) SetTables(ctx context.Context, tables []modes.Table) (map[uint32]
 	for _, m := range members {
 		if missing[m.OID] && m.Whole {
 			delete(missing, m.OID)
-		} else if err := f.alter(ctx, "drop table only "+m.Ident); err != nil {
-			failed[m.OID] = pg.NameHolders(ctx, f.conn, err, m.Ident, m.OID)
+		} else if err := p.alter(ctx, "drop table only "+m.Ident); err != nil {
+			failed[m.OID] = pg.NameHolders(ctx, p.conn, err, m.Ident, m.OID)
 		}
 	}
 	tables = slices.DeleteFunc(slices.Clone(tables), func(t modes.Table) bool {
@@ -114,12 +120,12 @@ func (f *Feed) SetTables(ctx context.Context, tables []modes.Table) (map[uint32]
 	})
 	// Many tables go in one statement. If that fails, each is tried alone, to find out which is at fault.
 	for group := range slices.Chunk(tables, 100) {
-		if len(group) > 1 && f.publish(ctx, missing, group...) == nil {
+		if len(group) > 1 && p.publish(ctx, missing, group...) == nil {
 			continue
 		}
 		for _, t := range group {
-			if err := f.publish(ctx, missing, t); err != nil {
-				failed[t.Table.OID] = pg.NameHolders(ctx, f.conn, err, t.Table.Ident(), t.Table.LeafOIDs()...)
+			if err := p.publish(ctx, missing, t); err != nil {
+				failed[t.Table.OID] = pg.NameHolders(ctx, p.conn, err, t.Table.Ident(), t.Table.LeafOIDs()...)
 			}
 		}
 	}
@@ -127,7 +133,7 @@ func (f *Feed) SetTables(ctx context.Context, tables []modes.Table) (map[uint32]
 }
 
 // publish adds those of the tables' leaves that are missing.
-func (f *Feed) publish(ctx context.Context, missing map[uint32]bool, tables ...modes.Table) error {
+func (p publication) publish(ctx context.Context, missing map[uint32]bool, tables ...modes.Table) error {
 	var leaves []string
 	for _, t := range tables {
 		for _, leaf := range t.Table.Leaves {
@@ -136,26 +142,17 @@ func (f *Feed) publish(ctx context.Context, missing map[uint32]bool, tables ...m
 			}
 		}
 	}
-	return f.alter(ctx, "add table "+strings.Join(leaves, ", "))
+	return p.alter(ctx, "add table "+strings.Join(leaves, ", "))
 }
 
-func (f *Feed) alter(ctx context.Context, change string) error {
-	return pg.DDL(ctx, f.conn, "alter publication "+f.Names.Publication+" "+change)
+func (p publication) alter(ctx context.Context, change string) error {
+	return pg.DDL(ctx, p.conn, "alter publication "+p.name+" "+change)
 }
 
-// Drop removes the slot, and the publication unless it is another's.
-func (f *Feed) Drop(ctx context.Context) (removed []string, err error) {
-	dropped, err := f.DropSlot(ctx)
-	if err != nil {
-		return nil, err
+func (p publication) drop(ctx context.Context) (dropped bool, err error) {
+	if state, err := p.state(ctx); err != nil || !state.ours {
+		return false, err
 	}
-	if dropped {
-		removed = append(removed, "replication slot "+f.Names.Slot)
-	}
-	p, err := f.publication(ctx)
-	if err != nil || !p.ours {
-		return removed, err
-	}
-	err = pg.DDL(ctx, f.conn, "drop publication "+f.Names.Publication)
-	return append(removed, "publication "+f.Names.Publication), err
+	err = pg.DDL(ctx, p.conn, "drop publication "+p.name)
+	return err == nil, err
 }

@@ -58,7 +58,7 @@ func (h *hesitant) Progress(bool) error {
 func takeCut(t *testing.T, conn *pgx.Conn, exact bool) modes.Cut {
 	var snapshot string
 	cut := modes.Cut{Exact: exact}
-	require.NoError(t, conn.QueryRow(t.Context(), "select pg_current_snapshot()::text, "+EndSQL).Scan(&snapshot, &cut.LSN))
+	require.NoError(t, conn.QueryRow(t.Context(), "select pg_current_snapshot()::text, "+walEndSQL).Scan(&snapshot, &cut.LSN))
 	require.NoError(t, cut.Snapshot.UnmarshalText([]byte(snapshot)))
 	return cut
 }

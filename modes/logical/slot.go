@@ -32,26 +32,17 @@ type slot struct {
 	Publication string
 }
 
-// EndSQL is where the server's WAL ends, as a number.
-const EndSQL = "(case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_insert_lsn() end - '0/0')::int8"
+// walEndSQL is where the server's WAL ends, as a number.
+const walEndSQL = "(case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_insert_lsn() end - '0/0')::int8"
 
 // readSlot returns nil if there is no such slot.
 func readSlot(ctx context.Context, conn *pgx.Conn, names catalog.Names) (*slot, error) {
-	rows, _ := conn.Query(ctx, sql.Render("logical_slot.sql", EndSQL), names.Slot, names.Publication)
+	rows, _ := conn.Query(ctx, sql.Render("logical_slot.sql", walEndSQL), names.Slot, names.Publication)
 	s, err := pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByPos[slot])
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
 	return s, err
-}
-
-// Retained returns how many bytes of WAL a slot keeps on the source.
-func Retained(ctx context.Context, conn *pgx.Conn, name string) (int64, error) {
-	s, err := readSlot(ctx, conn, catalog.Names{Slot: name})
-	if s == nil || s.Restart == 0 {
-		return 0, err
-	}
-	return int64(s.End) - int64(s.Restart), nil
 }
 
 // Exists reports whether the source has this stream's slot.
@@ -67,7 +58,7 @@ func (f *Feed) freeSlot(ctx context.Context) (*slot, error) {
 		switch {
 		case err != nil:
 			return nil, backoff.Permanent(err)
-		case s == nil || s.PID == 0 || f.live != nil && s.PID == f.live.conn.PID() || f.owner != nil && s.PID == f.owner.PID():
+		case s == nil || s.PID == 0 || f.live != nil && s.PID == f.live.conn.PID() || f.creator != nil && s.PID == f.creator.PID():
 			return s, nil
 		case strings.HasPrefix(s.Application, "pgwake "):
 			// We hold the stream's lock, so this session belongs to a stream that has lost it.
@@ -115,11 +106,11 @@ func (f *Feed) check(ctx context.Context, from modes.Position) (*slot, error) {
 
 // Create makes the publication, if need be, and then a new slot.
 func (f *Feed) Create(ctx context.Context) (modes.Position, error) {
-	if _, err := f.DropSlot(ctx); err != nil {
+	if _, err := f.dropSlot(ctx); err != nil {
 		return modes.Position{}, err
 	}
 	// Decoding looks the publication up as of each change, so it must come first.
-	publication, err := f.ensurePublication(ctx)
+	publication, err := f.publication.ensure(ctx)
 	if err != nil {
 		return modes.Position{}, err
 	}
@@ -138,14 +129,14 @@ func (f *Feed) createSlot(ctx context.Context) (err error) {
 	conn := f.conn.PgConn()
 	arguments := fmt.Sprintf("'%s', %s, %t", f.Names.Slot, pg.Literal(f.Plugin), f.Temporary)
 	if f.Temporary {
-		if f.owner, err = f.Replication(ctx); err != nil {
+		if f.creator, err = f.Replication(ctx); err != nil {
 			return err
 		}
-		conn = f.owner
+		conn = f.creator
 	} else if pg.Version(conn) >= 170000 {
 		arguments += ", failover => not pg_catalog.pg_is_in_recovery()"
 	}
-	err = pg.OneByOne(ctx, conn, "begin", fmt.Sprintf("set local statement_timeout = %d", f.patience.Milliseconds()),
+	err = pg.OneByOne(ctx, conn, "begin", fmt.Sprintf("set local statement_timeout = %d", f.createTimeout.Milliseconds()),
 		"select pg_catalog.pg_create_logical_replication_slot("+arguments+")", "commit")
 	if err == nil {
 		return nil
@@ -153,14 +144,29 @@ func (f *Feed) createSlot(ctx context.Context) (err error) {
 	pg.Rollback(ctx, f.conn)
 	f.stopFollowing()
 	if (pg.Code(err) == pg.QueryCanceled || pg.Locked(err)) && ctx.Err() == nil {
-		f.patience = min(2*f.patience, 2*time.Minute)
+		f.createTimeout = min(2*f.createTimeout, 2*time.Minute)
 		return &modes.NotYetError{Why: fmt.Sprintf("the slot cannot be made until the open transaction of %s ends", pg.Holders(ctx, f.conn))}
 	}
 	return fmt.Errorf("creating slot %s: %w", f.Names.Slot, err)
 }
 
-// DropSlot drops the slot, if there is one, and so frees the WAL that it keeps.
-func (f *Feed) DropSlot(ctx context.Context) (dropped bool, err error) {
+// Drop removes the slot, and the publication unless it is another's.
+func (f *Feed) Drop(ctx context.Context) (removed []string, err error) {
+	dropped, err := f.dropSlot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if dropped {
+		removed = append(removed, "replication slot "+f.Names.Slot)
+	}
+	if dropped, err = f.publication.drop(ctx); dropped {
+		removed = append(removed, "publication "+f.Names.Publication)
+	}
+	return removed, err
+}
+
+// dropSlot drops the slot, if there is one, and so frees the WAL that it keeps.
+func (f *Feed) dropSlot(ctx context.Context) (dropped bool, err error) {
 	f.stopFollowing()
 	if s, err := f.freeSlot(ctx); s == nil {
 		return false, err

@@ -19,14 +19,14 @@ type Feed struct {
 	schema    string
 	ceiling   int64
 	relations map[uint32]*modes.Relation
-	// unclean counts the bytes read since the queue was last cleaned, at cleanedAt.
-	unclean   int
-	cleanedAt time.Time
+	// bytesToClean counts the bytes read since the queue was last cleaned, at cleanedAt.
+	bytesToClean int
+	cleanedAt    time.Time
 }
 
 // New returns the feed, which takes over conn. ceiling bounds the queue, in bytes.
 func New(conn *pgx.Conn, names catalog.Names, ceiling int64) *Feed {
-	return &Feed{conn: conn, schema: names.Schema, ceiling: ceiling, relations: map[uint32]*modes.Relation{}, unclean: 1}
+	return &Feed{conn: conn, schema: names.Schema, ceiling: ceiling, relations: map[uint32]*modes.Relation{}, bytesToClean: 1}
 }
 
 // Traits describes the feed.
@@ -44,7 +44,7 @@ func obstacle(t modes.Table) (why, fix string) {
 // Create installs the queue, or resets one that is there.
 func (f *Feed) Create(ctx context.Context) (modes.Position, error) {
 	// A queue past its ceiling would overflow again at once, so it is emptied if its lock can be had.
-	if found, _ := exists(ctx, f.conn, f.schema); found {
+	if found, _ := Exists(ctx, f.conn, f.schema); found {
 		_ = pg.DDL(ctx, f.conn, fmt.Sprintf("truncate %[1]s.queue_0, %[1]s.queue_1", f.schema))
 	}
 	if err := pg.DDL(ctx, f.conn, sql.Render("trigger_install.sql", f.schema), f.setCeiling()); err != nil {
@@ -59,28 +59,19 @@ func (f *Feed) setCeiling() string {
 }
 
 type queueState struct {
+	// token holds the OIDs of its parts, and so changes if one is dropped.
 	token            string
 	overflowed       bool
 	ceiling, cleaned int64
 }
 
 func (f *Feed) state(ctx context.Context) (state queueState, err error) {
-	err = f.conn.QueryRow(ctx, `select array_to_string(array(select to_regclass($1 || '.' || part)::oid
-			from unnest('{queue_0,queue_1,anchor,turn,ceiling,overflowed,cleaned}'::text[]) part), '/'),
-		coalesce(pg_sequence_last_value(to_regclass($1 || '.overflowed')), 0) = 1 or coalesce(pg_sequence_last_value(to_regclass($1 || '.turn')), 2) > 1,
-		coalesce(pg_sequence_last_value(to_regclass($1 || '.ceiling')), 0),
-		coalesce(pg_sequence_last_value(to_regclass($1 || '.cleaned')), 0)`, f.schema).
-		Scan(&state.token, &state.overflowed, &state.ceiling, &state.cleaned)
+	err = f.conn.QueryRow(ctx, sql.Text("trigger_queue.sql"), f.schema).Scan(&state.token, &state.overflowed, &state.ceiling, &state.cleaned)
 	return state, err
 }
 
-// Exists reports whether the source has this stream's queue.
-func Exists(ctx context.Context, conn *pgx.Conn, names catalog.Names) (bool, error) {
-	return exists(ctx, conn, names.Schema)
-}
-
-// exists needs no right on the schema, which may be another role's.
-func exists(ctx context.Context, conn *pgx.Conn, schema string) (found bool, err error) {
+// Exists reports whether a schema holds a queue. It needs no right on the schema, which may be another role's.
+func Exists(ctx context.Context, conn *pgx.Conn, schema string) (found bool, err error) {
 	err = conn.QueryRow(ctx, `select exists (select from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = c.relnamespace
 		where nspname = $1 and relname in ('queue_0', 'queue_1', 'turn'))`, schema).Scan(&found)
 	return found, err
@@ -108,27 +99,19 @@ func (f *Feed) Wake() <-chan struct{} { return nil }
 
 // Drop removes the triggers, a table at a time, and then the queue.
 func (f *Feed) Drop(ctx context.Context) ([]string, error) {
-	if found, err := exists(ctx, f.conn, f.schema); err != nil || !found {
+	if found, err := Exists(ctx, f.conn, f.schema); err != nil || !found {
 		return nil, err
 	}
-	var functions []function
-	err := pg.Within(ctx, f.conn, pg.Read, func() (err error) {
-		functions, err = f.functions(ctx, f.conn)
-		return err
-	})
-	for i := 0; i < len(functions) && err == nil; i++ {
-		err = f.dropFunction(ctx, functions[i])
-	}
+	functions, err := f.presentFunctions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// A schema that a DBA prepared, or that others have put things in, stays. Only format 1 made the sequence "step".
-	err = pg.DDL(ctx, f.conn, fmt.Sprintf(`drop view if exists %[1]s.anchor;
-		drop table if exists %[1]s.queue_0, %[1]s.queue_1;
-		drop sequence if exists %[1]s.step, %[1]s.turn, %[1]s.ceiling, %[1]s.overflowed, %[1]s.cleaned;
-		do $$ begin
-			if obj_description('%[1]s'::regnamespace, 'pg_namespace') like 'Made by pgwake%%' then drop schema %[1]s; end if;
-		exception when dependent_objects_still_exist then end $$`, f.schema))
+	for _, fn := range functions {
+		if err := f.dropFunction(ctx, fn); err != nil {
+			return nil, err
+		}
+	}
+	err = pg.DDL(ctx, f.conn, sql.Render("trigger_drop.sql", f.schema))
 	return []string{fmt.Sprintf("the triggers on %d tables", len(functions)), "the queue in schema " + f.schema}, err
 }
 

@@ -71,7 +71,7 @@ func (f *file) advance(node, xid uint64, truncate bool) (inOrder bool) {
 // row takes a row of trigger_read.sql. An update is two: op 'o' for old, and then 'n'.
 func (r *reader) row(values [][]byte) (err error) {
 	op, data := values[4][0], values[5]
-	r.feed.unclean += len(data) + 1
+	r.feed.bytesToClean += len(data) + 1
 	r.done++
 	if op == 'o' {
 		r.oldText = append(r.oldText[:0], data...)
@@ -147,7 +147,7 @@ const (
 // Confirm empties the queue's tables that hold only what has been read, and
 // turns writers to the other table.
 func (f *Feed) Confirm(ctx context.Context, at modes.Position) error {
-	if f.unclean == 0 || f.unclean < cleanBytes && time.Since(f.cleanedAt) < cleanEvery {
+	if f.bytesToClean == 0 || f.bytesToClean < cleanBytes && time.Since(f.cleanedAt) < cleanEvery {
 		return nil
 	}
 	var turn int
@@ -169,9 +169,9 @@ func (f *Feed) Confirm(ctx context.Context, at modes.Position) error {
 		used[turn], err = f.clean(ctx, turn, at.Snapshot)
 	}
 	f.cleanedAt = time.Now()
-	f.unclean = 0
+	f.bytesToClean = 0
 	if used[0] || used[1] {
-		f.unclean = 1 // to try again after cleanEvery
+		f.bytesToClean = 1 // to try again after cleanEvery
 	}
 	return err
 }

@@ -30,8 +30,17 @@ type function struct {
 func functionName(leaf uint32) string { return fmt.Sprintf("capture_%d", leaf) }
 
 func (f *Feed) functions(ctx context.Context, conn *pgx.Conn) ([]function, error) {
-	rows, _ := conn.Query(ctx, sql.Render("trigger_state.sql", f.schema))
+	rows, _ := conn.Query(ctx, sql.Render("trigger_functions.sql", f.schema))
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[function])
+}
+
+// presentFunctions is functions in a transaction of its own.
+func (f *Feed) presentFunctions(ctx context.Context) (functions []function, err error) {
+	err = pg.Within(ctx, f.conn, pg.Read, func() error {
+		functions, err = f.functions(ctx, f.conn)
+		return err
+	})
+	return functions, err
 }
 
 // Coverage returns the leaves whose triggers are all in place and enabled.
@@ -48,37 +57,29 @@ func (f *Feed) Coverage(ctx context.Context, conn *pgx.Conn) (map[uint32]modes.C
 
 // SetTables puts triggers on the tables' leaves and takes them off all others.
 func (f *Feed) SetTables(ctx context.Context, tables []modes.Table) (map[uint32]error, error) {
-	present := map[string]function{}
-	err := pg.Within(ctx, f.conn, pg.Read, func() error {
-		functions, err := f.functions(ctx, f.conn)
-		for _, fn := range functions {
-			present[fn.Name] = fn
-		}
-		return err
-	})
+	functions, err := f.presentFunctions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	wanted := map[string]bool{}
+	wanted := map[uint32]bool{}
 	for _, t := range tables {
 		for _, leaf := range t.Table.Leaves {
-			wanted[functionName(leaf.OID)] = true
+			wanted[leaf.OID] = true
 		}
 	}
+	kept := map[uint32]function{}
 	failed := map[uint32]error{}
-	for name, fn := range present {
+	for _, fn := range functions {
 		// In a restored dump, functions sit on tables with other OIDs.
-		if !wanted[name] || name != functionName(fn.Leaf) {
-			delete(present, name)
-			if err := f.dropFunction(ctx, fn); err != nil {
-				failed[fn.Leaf] = err
-			}
+		if wanted[fn.Leaf] && fn.Name == functionName(fn.Leaf) {
+			kept[fn.Leaf] = fn
+		} else if err := f.dropFunction(ctx, fn); err != nil {
+			failed[fn.Leaf] = err
 		}
 	}
 	for _, t := range tables {
-		for i := range t.Table.Leaves {
-			leaf := &t.Table.Leaves[i]
-			if err := f.attach(ctx, t, leaf, present[functionName(leaf.OID)]); err != nil {
+		for _, leaf := range t.Table.Leaves {
+			if err := f.attach(ctx, t, &leaf, kept[leaf.OID]); err != nil {
 				failed[t.Table.OID] = pg.NameHolders(ctx, f.conn, err, leaf.Ident(), leaf.OID)
 			}
 		}

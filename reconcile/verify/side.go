@@ -87,7 +87,7 @@ func (s *side) read(ctx context.Context, query pg.Query) error {
 	run := func() error { return pg.Pipeline(ctx, s.conn, query) }
 	err := pg.Within(ctx, s.conn, pg.Write, run, "set transaction read only", "set local work_mem = '32MB'")
 	if err != nil {
-		return fmt.Errorf("on the %s: %w", s.name, pg.Discreet(err))
+		return fmt.Errorf("on the %s: %w", s.name, pg.WithoutValues(err))
 	}
 	return nil
 }

@@ -32,17 +32,17 @@ func explain(err error) error {
 		return pipeline.Refusal("%w; stop one of the two, or give each its own Options.Name", sinks.ErrOusted)
 	case lostCursor:
 		return errors.New("the replica's cursor has moved; is another pgwake writing to it from a copy of this state folder?")
-	case pipeline.HasCode(err, pipeline.ConstraintViolation):
+	case pg.HasCode(err, pipeline.ConstraintViolation):
 		return pipeline.Refusal("%w; the source's rows do not fit that constraint, so drop it at the replica", err)
-	case pipeline.HasCode(err, badEncoding, untranslatable):
+	case pg.HasCode(err, badEncoding, untranslatable):
 		return pipeline.Refusal("%w; create the replica database with the source's encoding", err)
-	case pipeline.HasCode(err, pipeline.DataException):
+	case pg.HasCode(err, pipeline.DataException):
 		return pipeline.Refusal("%w; give the replica's column the source's type", err)
 	case server.Code == pg.InsufficientPrivilege:
 		return pipeline.Refusal("%w; the sink's role must own the replica's tables and have CREATE on its database and schemas", err)
 	case server.Code == readOnly:
 		return fmt.Errorf("%w; point the sink at a primary that it may write to", err)
-	case pipeline.HasCode(err, pipeline.DependentObjects, pipeline.FeatureNotSupported, duplicateColumn, pipeline.ProgramLimit):
+	case pg.HasCode(err, pipeline.DependentObjects, pipeline.FeatureNotSupported, duplicateColumn, pipeline.ProgramLimit):
 		// Here the detail names objects. Elsewhere it may quote a row.
 		if server.Detail != "" {
 			err = fmt.Errorf("%w: %s", err, strings.ReplaceAll(server.Detail, "\n", ", "))

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -24,12 +23,6 @@ const (
 	DependentObjects    = "2BP01"
 	ProgramLimit        = "54"
 )
-
-// HasCode reports whether err is the server's, with one of these SQLSTATEs or classes.
-func HasCode(err error, codes ...string) bool {
-	code := pg.Code(err)
-	return code != "" && slices.ContainsFunc(codes, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
-}
 
 // subject is what a statement concerns.
 type subject struct {
@@ -60,13 +53,11 @@ func (s subject) mayQuoteValue(server *pgconn.PgError) bool {
 	case server.Routine == raiseRoutine:
 		return true
 	case !s.hasRows: // Only casts and functions see values.
-		return HasCode(server, DataException, "38", "39", "P0", "XX")
-	case server.Position > 0: // It is about the statement's text, which holds no rows.
-		return false
+		return pg.HasCode(server, DataException, "38", "39", "P0", "XX")
 	}
-	// A type's input function can fail with nearly any SQLSTATE. Only errors about
-	// constraints, rights, the transaction and the server are known to be safe.
-	return !HasCode(server, ConstraintViolation, pg.InsufficientPrivilege, "08", "25", "40", "53", "55", "57", "58")
+	// A type's input function can fail with nearly any SQLSTATE. A constraint's
+	// error has the values only in its detail.
+	return !pg.QuotesNoRow(server) && !pg.HasCode(server, ConstraintViolation)
 }
 
 func (s subject) where() string {

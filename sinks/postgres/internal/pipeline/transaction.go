@@ -62,7 +62,7 @@ func (c *Conn) Attempt(ctx context.Context, work func(), codes ...string) (rejec
 	}
 	work()
 	c.Sync(ctx)
-	if HasCode(c.err, codes...) {
+	if pg.HasCode(c.err, codes...) {
 		rejection, c.err = c.err, nil
 		// An aborted transaction takes the rollback only as a message of its own.
 		c.Exec(ctx, "rollback to attempt")
