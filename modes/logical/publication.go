@@ -39,7 +39,7 @@ func (p publication) state(ctx context.Context) (s publicationState, err error) 
 	return s, err
 }
 
-func (p publication) ensure(ctx context.Context) (publicationState, error) {
+func (p publication) ensurePublication(ctx context.Context) (publicationState, error) {
 	if state, err := p.state(ctx); state.oid != "" || err != nil {
 		return state, err
 	}
@@ -149,7 +149,7 @@ func (p publication) alter(ctx context.Context, change string) error {
 	return pg.DDL(ctx, p.conn, "alter publication "+p.name+" "+change)
 }
 
-func (p publication) drop(ctx context.Context) (dropped bool, err error) {
+func (p publication) dropPublication(ctx context.Context) (dropped bool, err error) {
 	if state, err := p.state(ctx); err != nil || !state.ours {
 		return false, err
 	}

@@ -110,7 +110,7 @@ func (f *Feed) Create(ctx context.Context) (modes.Position, error) {
 		return modes.Position{}, err
 	}
 	// Decoding looks the publication up as of each change, so it must come first.
-	publication, err := f.publication.ensure(ctx)
+	publication, err := f.ensurePublication(ctx)
 	if err != nil {
 		return modes.Position{}, err
 	}
@@ -159,7 +159,7 @@ func (f *Feed) Drop(ctx context.Context) (removed []string, err error) {
 	if dropped {
 		removed = append(removed, "replication slot "+f.Names.Slot)
 	}
-	if dropped, err = f.publication.drop(ctx); dropped {
+	if dropped, err = f.dropPublication(ctx); dropped {
 		removed = append(removed, "publication "+f.Names.Publication)
 	}
 	return removed, err
