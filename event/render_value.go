@@ -83,26 +83,15 @@ func appendTimestampTZ(dst, text []byte) ([]byte, bool) {
 }
 
 func (r *Renderer) appendArray(dst, text []byte, element AppendFunc, delimiter byte) ([]byte, bool) {
-	array := pgtext.ScanArray(text, delimiter)
-	mark := len(r.scratch)
-	for previous := pgtext.Open; ; {
-		token, value := array.Next(&r.scratch)
-		if previous != pgtext.Open && (token == pgtext.Open || token == pgtext.Element) {
-			dst = append(dst, ',')
-		}
-		switch token {
-		case pgtext.Open:
-			dst = append(dst, '[')
-		case pgtext.Close:
-			dst = append(dst, ']')
-		case pgtext.Element:
+	ok := pgtext.WalkArray(text, delimiter, &r.scratch, func(token pgtext.Token, value []byte) bool {
+		if token == pgtext.Element {
 			dst = appendValue(dst, element, value)
-			r.scratch = r.scratch[:mark]
-		case pgtext.End, pgtext.Malformed:
-			return dst, token == pgtext.End
+		} else {
+			dst = append(dst, byte(token))
 		}
-		previous = token
-	}
+		return true
+	})
+	return dst, ok
 }
 
 func (r *Renderer) appendComposite(dst, text []byte, fields []member) ([]byte, bool) {

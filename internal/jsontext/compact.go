@@ -13,95 +13,88 @@ const MaxDepth = 9000
 // escapes and repeated keys stay as they are. If the text is not JSON or nests
 // too deep, it returns dst as it was and false.
 func AppendCompact(dst, text []byte) ([]byte, bool) {
-	out, rest := compactValue(dst, text, 0)
-	if out == nil || len(skipSpace(rest)) > 0 {
+	c := compactor{out: dst, text: text}
+	if !c.value(0) || c.peek() != 0 || c.at < len(text) {
 		return dst, false
 	}
-	return out, true
+	return append(c.out, text[c.copied:]...), true
 }
 
-// compactValue moves one value from text to dst. Like the functions below it,
-// it returns a nil out for text that is not JSON.
-func compactValue(dst, text []byte, depth int) (out, rest []byte) {
-	text = skipSpace(text)
-	if len(text) == 0 {
-		return nil, nil
+// compactor has read text up to at, and has put the part before copied in out.
+// A method that returns a bool reports whether it could read what it is named for.
+type compactor struct {
+	out, text  []byte
+	copied, at int
+}
+
+var isSpace = [256]bool{' ': true, '\n': true, '\t': true, '\r': true}
+
+// peek drops white space and returns the next byte, or 0 at the end.
+func (c *compactor) peek() byte {
+	for ; c.at < len(c.text); c.at++ {
+		if next := c.text[c.at]; !isSpace[next] {
+			return next
+		}
+		c.out = append(c.out, c.text[c.copied:c.at]...)
+		c.copied = c.at + 1
 	}
-	n := 0
-	switch text[0] {
+	return 0
+}
+
+func (c *compactor) someBytes(n int) bool {
+	c.at += n
+	return n > 0
+}
+
+func (c *compactor) mark(want byte) bool { return c.peek() == want && c.someBytes(1) }
+
+func (c *compactor) value(depth int) bool {
+	switch c.peek() {
 	case '"':
-		return compactString(dst, text)
+		return c.string()
 	case '{':
-		return compactMembers(dst, text, '}', depth+1)
+		return c.members('}', depth+1)
 	case '[':
-		return compactMembers(dst, text, ']', depth+1)
+		return c.members(']', depth+1)
 	case 't', 'f', 'n':
 		for _, word := range [...]string{"true", "false", "null"} {
-			if bytes.HasPrefix(text, []byte(word)) {
-				n = len(word)
+			if bytes.HasPrefix(c.text[c.at:], []byte(word)) {
+				return c.someBytes(len(word))
 			}
 		}
-	default:
-		n = numberPrefix(text)
 	}
-	if n == 0 {
-		return nil, nil
-	}
-	return append(dst, text[:n]...), text[n:]
+	return c.someBytes(numberPrefix(c.text[c.at:]))
 }
 
-func compactMembers(dst, text []byte, closer byte, depth int) (out, rest []byte) {
+func (c *compactor) members(closer byte, depth int) bool {
+	c.at++ // the opening bracket
 	if depth > MaxDepth {
-		return nil, nil
+		return false
 	}
-	dst, text = append(dst, text[0]), skipSpace(text[1:])
-	if startsWith(text, closer) {
-		return append(dst, closer), text[1:]
+	for more := c.peek() != closer; more; more = c.mark(',') {
+		named := closer == ']' || c.peek() == '"' && c.string() && c.mark(':')
+		if !named || !c.value(depth) {
+			return false
+		}
 	}
-	for {
-		if closer == '}' {
-			if !startsWith(text, '"') {
-				return nil, nil
-			}
-			dst, text = compactString(dst, text)
-			text = skipSpace(text)
-			if !startsWith(text, ':') {
-				return nil, nil
-			}
-			dst, text = append(dst, ':'), text[1:]
-		}
-		dst, text = compactValue(dst, text, depth)
-		text = skipSpace(text)
-		if startsWith(text, closer) {
-			return append(dst, closer), text[1:]
-		}
-		if !startsWith(text, ',') {
-			return nil, nil
-		}
-		dst, text = append(dst, ','), skipSpace(text[1:])
-	}
+	return c.mark(closer)
 }
 
-func compactString(dst, text []byte) (out, rest []byte) {
-	// The first round steps over the opening quote.
-	for n := 1; ; n = 0 {
-		n += plainPrefix(text[n:])
-		if n == len(text) {
-			return nil, nil
+func (c *compactor) string() bool {
+	c.at++ // the opening quote
+	for {
+		c.at += plainPrefix(c.text[c.at:])
+		switch rest := c.text[c.at:]; {
+		case startsWith(rest, '"'):
+			return c.someBytes(1)
+		case len(rest) > 0 && rest[0] >= utf8.RuneSelf:
+			c.out = append(c.out, c.text[c.copied:c.at]...)
+			c.out, rest = appendNonASCII(c.out, rest)
+			c.at = len(c.text) - len(rest)
+			c.copied = c.at
+		case !c.someBytes(escapePrefix(rest)):
+			return false
 		}
-		if text[n] == '"' {
-			return append(dst, text[:n+1]...), text[n+1:]
-		}
-		dst, text = append(dst, text[:n]...), text[n:]
-		if text[0] >= utf8.RuneSelf {
-			dst, text = appendNonASCII(dst, text)
-			continue
-		}
-		size := escapePrefix(text)
-		if size == 0 {
-			return nil, nil
-		}
-		dst, text = append(dst, text[:size]...), text[size:]
 	}
 }
 
@@ -157,13 +150,6 @@ func skipDigits(text []byte, at int) int {
 		at++
 	}
 	return at
-}
-
-func skipSpace(text []byte) []byte {
-	for len(text) > 0 && text[0] <= ' ' && (text[0] == ' ' || text[0] == '\n' || text[0] == '\t' || text[0] == '\r') {
-		text = text[1:]
-	}
-	return text
 }
 
 func startsWith(text []byte, c byte) bool { return len(text) > 0 && text[0] == c }

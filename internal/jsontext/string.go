@@ -20,7 +20,7 @@ func AppendString(dst, text []byte) []byte {
 		}
 		text = text[n:]
 		if text[0] < utf8.RuneSelf {
-			dst = appendEscape(dst, text[0])
+			dst = appendEscape(dst, rune(text[0]))
 			text = text[1:]
 		} else {
 			dst, text = appendNonASCII(dst, text)
@@ -57,11 +57,11 @@ func plainPrefix(text []byte) int {
 	return n
 }
 
-func appendEscape(dst []byte, c byte) []byte {
+func appendEscape(dst []byte, c rune) []byte {
 	const digits = "0123456789abcdef"
 	switch c {
 	case '"', '\\':
-		return append(dst, '\\', c)
+		return append(dst, '\\', byte(c))
 	case '\n':
 		return append(dst, `\n`...)
 	case '\r':
@@ -69,7 +69,7 @@ func appendEscape(dst []byte, c byte) []byte {
 	case '\t':
 		return append(dst, `\t`...)
 	}
-	return append(dst, '\\', 'u', '0', '0', digits[c>>4], digits[c&15])
+	return append(dst, '\\', 'u', digits[c>>12], digits[c>>8&15], digits[c>>4&15], digits[c&15])
 }
 
 // appendNonASCII moves the bytes above ASCII that text starts with to dst.
@@ -78,15 +78,11 @@ func appendNonASCII(dst, text []byte) (out, rest []byte) {
 		r, size := utf8.DecodeRune(text)
 		switch {
 		case size == 1, r == badByteMark && startsWithLatin1(text[size:]):
-			dst = appendEscape(append(dst, `\ufdd0`...), text[0])
+			dst = appendEscape(append(dst, `\ufdd0`...), rune(text[0]))
 			size = 1
 		// Some readers of lines break at these three.
-		case r == '\u0085':
-			dst = append(dst, `\u0085`...)
-		case r == '\u2028':
-			dst = append(dst, `\u2028`...)
-		case r == '\u2029':
-			dst = append(dst, `\u2029`...)
+		case r == '\u0085', r == '\u2028', r == '\u2029':
+			dst = appendEscape(dst, r)
 		default:
 			dst = append(dst, text[:size]...)
 		}

@@ -29,22 +29,19 @@ func fields(text string) string {
 	return shown
 }
 
-func elements(text string, delimiter byte) string {
-	array, shown := pgtext.ScanArray([]byte(text), delimiter), ""
-	for {
-		switch token, value := array.Next(new([]byte)); token {
-		case pgtext.Open:
-			shown += "["
-		case pgtext.Close:
-			shown += "]"
-		case pgtext.Element:
+func elements(text string, delimiter byte) (shown string) {
+	ok := pgtext.WalkArray([]byte(text), delimiter, new([]byte), func(token pgtext.Token, value []byte) bool {
+		if token == pgtext.Element {
 			shown += show(value)
-		case pgtext.End:
-			return shown
-		case pgtext.Malformed:
-			return "malformed"
+		} else if token != pgtext.Delimiter {
+			shown += string(rune(token))
 		}
+		return true
+	})
+	if !ok {
+		return "malformed"
 	}
+	return shown
 }
 
 func TestRecords(t *testing.T) {
@@ -124,9 +121,9 @@ func TestSoleElement(t *testing.T) {
 	}
 }
 
-func TestAllElements(t *testing.T) {
-	notTwo := func(value []byte) bool { return string(value) != "2" }
+func TestAVisitCanStopTheWalk(t *testing.T) {
+	notTwo := func(_ pgtext.Token, value []byte) bool { return string(value) != "2" }
 	for text, want := range map[string]bool{`{}`: true, `{{1},{NULL}}`: true, `{{1},{2}}`: false, `{1`: false} {
-		require.Equal(t, want, pgtext.ScanArray([]byte(text), ',').All(new([]byte), notTwo), text)
+		require.Equal(t, want, pgtext.WalkArray([]byte(text), ',', new([]byte), notTwo), text)
 	}
 }

@@ -37,19 +37,7 @@ func appendList(dst [][]byte, scratch *[]byte, rest []byte) ([][]byte, error) {
 	before := len(dst)
 	for {
 		var value []byte
-		if len(rest) > 0 && rest[0] == '"' {
-			if value, rest = unquote(scratch, rest); value == nil {
-				return dst[:before], errMalformed
-			}
-		} else {
-			end := 0
-			for end < len(rest) && !endsBareField[rest[end]] {
-				end++
-			}
-			if end > 0 {
-				value, rest = rest[:end:end], rest[end:]
-			}
-		}
+		value, rest = cutValue(scratch, rest, ',', &endsBareField)
 		dst = append(dst, value)
 		if len(rest) == 0 {
 			return dst, nil
@@ -61,11 +49,26 @@ func appendList(dst [][]byte, scratch *[]byte, rest []byte) ([][]byte, error) {
 	}
 }
 
-var endsBareField = [256]bool{',': true, '"': true, '\\': true, '(': true, ')': true}
+var endsBareField = [256]bool{'"': true, '\\': true, '(': true, ')': true}
 
-// unquote splits the quoted value off the start of text. It undoes both a
-// record's doubled quotes and an array's backslashes. The value is nil if the
-// quote is never closed.
+// cutValue splits a quoted or a bare value off the start of text. If there is
+// none, the value is nil and the rest is all of text.
+func cutValue(scratch *[]byte, text []byte, delimiter byte, endsBare *[256]bool) (value, rest []byte) {
+	end := 0
+	for end < len(text) && text[end] != delimiter && !endsBare[text[end]] {
+		end++
+	}
+	if end > 0 {
+		return text[:end:end], text[end:]
+	}
+	if len(text) > 0 && text[0] == '"' {
+		return unquote(scratch, text)
+	}
+	return nil, text
+}
+
+// unquote is cutValue for text that starts with a quote. It undoes both a
+// record's doubled quotes and an array's backslashes.
 func unquote(scratch *[]byte, text []byte) (value, rest []byte) {
 	buffer, from := *scratch, 1
 	for i := 1; i < len(text); i++ {
@@ -87,5 +90,5 @@ func unquote(scratch *[]byte, text []byte) (value, rest []byte) {
 		*scratch = buffer
 		return value, text[i+1:]
 	}
-	return nil, nil
+	return nil, text
 }

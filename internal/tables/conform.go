@@ -73,7 +73,8 @@ func arrayValidator(t *event.Type) validator {
 		return nil
 	}
 	var scratch []byte
-	return func(text []byte) bool { return pgtext.ScanArray(text, ',').All(&scratch, element.accepts) }
+	accepts := func(_ pgtext.Token, value []byte) bool { return element.accepts(value) }
+	return func(text []byte) bool { return pgtext.WalkArray(text, ',', &scratch, accepts) }
 }
 
 func rangeValidator(t *event.Type) validator {

@@ -214,26 +214,21 @@ func packTimestamptz(out, text []byte) ([]byte, bool) {
 func packArray(elementOID uint32, pack packer) packer {
 	var scratch []byte
 	return func(out, text []byte) ([]byte, bool) {
-		elements := pgtext.ScanArray(text, ',')
-		if token, _ := elements.Next(&scratch); token != pgtext.Open || text[0] != '{' {
-			return out, false
-		}
 		out = appendArrayHeader(out, elementOID, 0)
-		lengthAt := len(out) - 8
-		for count := uint32(0); ; count++ {
-			scratch = scratch[:0]
-			token, value := elements.Next(&scratch)
+		lengthAt, count, dimensions := len(out)-8, uint32(0), 0
+		ok := pgtext.WalkArray(text, ',', &scratch, func(token pgtext.Token, value []byte) (ok bool) {
+			if token == pgtext.Open {
+				dimensions++
+			}
 			if token != pgtext.Element {
-				bigEndian.PutUint32(out[lengthAt:], count)
-				last, _ := elements.Next(&scratch)
-				return out, token == pgtext.Close && last == pgtext.End
+				return dimensions == 1
 			}
-			var ok bool
+			count++
 			out, ok = packField(out, value, pack)
-			if !ok {
-				return out, false
-			}
-		}
+			return ok
+		})
+		bigEndian.PutUint32(out[lengthAt:], count)
+		return out, ok && text[0] == '{'
 	}
 }
 
