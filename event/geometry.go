@@ -34,7 +34,7 @@ type GeoChange struct {
 type Box [4]float64
 
 // Bound returns the box as package orb has it.
-func (b Box) Bound() orb.Bound { return geo.Bound(b) }
+func (b Box) Bound() orb.Bound { return orb.Bound{Min: orb.Point(b[:2]), Max: orb.Point(b[2:])} }
 
 // Geometry returns a geometry or geography column without its Z and M. srid is
 // the code of its reference system, or 0 if it has none. The geometry is nil for

@@ -40,7 +40,7 @@ func (r *Renderer) appendGeometry(dst, text []byte) ([]byte, bool) {
 	}
 	g := &r.geometry
 	if r.Geo.EWKB || !g.FitsGeoJSON() {
-		dst = append(append(dst, `{"type":"`...), g.Parts[0].Kind.String()...)
+		dst = append(append(dst, `{"type":"`...), g.Kind.String()...)
 		dst = append(append(dst, `","ewkb":"`...), text...)
 		return append(dst, `"}`...), true
 	}

@@ -1,19 +1,11 @@
 package geo
 
-import (
-	"math"
-	"sync"
-
-	"github.com/paulmach/orb"
-)
-
-var geometries = sync.Pool{New: func() any { return new(Geometry) }}
+import "math"
 
 // Bounds returns a geometry's SRID and its box as minx, miny, maxx, maxy. ok is
 // false if the geometry is empty or the text is not one. The box is finite.
 func Bounds(hexEWKB []byte) (srid int32, box [4]float64, ok bool) {
-	g, _ := geometries.Get().(*Geometry)
-	defer geometries.Put(g)
+	var g Geometry
 	if g.Parse(hexEWKB) != nil {
 		return 0, box, false
 	}
@@ -31,25 +23,22 @@ func (g *Geometry) Bounds() (box [4]float64, ok bool) {
 	if box[0] > box[2] {
 		return [4]float64{}, false
 	}
-	for _, part := range g.Parts {
-		if part.Kind != CircularString {
-			continue
-		}
-		for path := g.Path(part); len(path) >= 3; path = path[2:] {
-			if arc, curved := ArcThrough(path[0], path[1], path[2]); curved {
-				arc.extend(&box)
-			}
-		}
-	}
+	g.extendByArcs(&box)
 	for i, edge := range box {
 		box[i] = max(-math.MaxFloat64, min(edge, math.MaxFloat64))
 	}
 	return box, true
 }
 
-// Bound returns a box as package orb has it.
-func Bound(box [4]float64) orb.Bound {
-	return orb.Bound{Min: orb.Point(box[:2]), Max: orb.Point(box[2:])}
+func (p *Part) extendByArcs(box *[4]float64) {
+	for path := p.Vertices; p.Kind == CircularString && len(path) >= 3; path = path[2:] {
+		if arc, curved := ArcThrough(path[0], path[1], path[2]); curved {
+			arc.extend(box)
+		}
+	}
+	for i := range p.Members {
+		p.Members[i].extendByArcs(box)
+	}
 }
 
 // Union returns the box around two boxes. Unlike orb.Bound's, it puts -0 below 0,
@@ -59,19 +48,15 @@ func Union(a, b [4]float64) [4]float64 {
 }
 
 // Ring returns the closed outline of a box, with each side cut into pieces.
-func Ring(bound orb.Bound, pieces int) []Vertex {
-	var ring []Vertex
-	corners := bound.ToRing()
-	for i := range 4 {
-		from, to := vertexAt(corners[i]), vertexAt(corners[i+1])
+func Ring(box [4]float64, pieces int) (ring []Vertex) {
+	corners := [...]Vertex{{X: box[0], Y: box[1]}, {X: box[2], Y: box[1]}, {X: box[2], Y: box[3]}, {X: box[0], Y: box[3]}}
+	for i, corner := range corners {
 		for piece := range pieces {
-			ring = append(ring, Between(from, to, float64(piece)/float64(pieces)))
+			ring = append(ring, Between(corner, corners[(i+1)%4], float64(piece)/float64(pieces)))
 		}
 	}
-	return append(ring, vertexAt(bound.Min))
+	return append(ring, corners[0])
 }
-
-func vertexAt(p orb.Point) Vertex { return Vertex{X: p.X(), Y: p.Y()} }
 
 // Between returns the position a fraction of the way from a to b, in the plane.
 func Between(a, b Vertex, fraction float64) Vertex {

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"math"
+	"slices"
 )
 
 // MaxDepth is how deep collections may nest. PostGIS itself reads 200 levels.
@@ -57,24 +58,23 @@ const (
 // Vertex is a position. M is not kept.
 type Vertex struct{ X, Y, Z float64 }
 
-// Part is a geometry or a member of one. A polygon's rings are LineString parts.
+// Part is a geometry or a member of one. A polygon's rings are LineString members.
 type Part struct {
 	Kind Kind
-	// From and To delimit the vertices of the part and its members.
-	From, To int
-	// End is the index in Parts just past the part's members.
-	End int
+	// Vertices are those of the part and of its members.
+	Vertices []Vertex
+	Members  []Part
 }
 
 // Geometry is a parsed value. It can be used again, and keeps its buffers.
 type Geometry struct {
+	Part
 	SRID       int32
 	HasZ, HasM bool
-	// Parts holds the geometry itself and then, depth first, its members.
-	Parts    []Part
-	Vertices []Vertex
+	// WKB is the bytes that it was parsed from.
+	WKB []byte
 
-	raw       []byte
+	vertices  []Vertex
 	rest      []byte
 	bigEndian bool
 	malformed bool
@@ -82,45 +82,38 @@ type Geometry struct {
 
 // Parse replaces g with the geometry that hexEWKB spells.
 func (g *Geometry) Parse(hexEWKB []byte) error {
-	raw, err := hex.AppendDecode(g.raw[:0], hexEWKB)
-	*g = Geometry{Parts: g.Parts[:0], Vertices: g.Vertices[:0], raw: raw, rest: raw, malformed: err != nil}
-	g.readPart(0)
+	raw, err := hex.AppendDecode(g.WKB[:0], hexEWKB)
+	*g = Geometry{Part: g.Part, WKB: raw, vertices: g.vertices[:0], rest: raw, malformed: err != nil}
+	g.readPart(&g.Part, g.readHeader(0), 0)
 	if g.malformed || len(g.rest) > 0 {
 		return errEWKB
 	}
 	return nil
 }
 
-// Path returns the vertices of a part.
-func (g *Geometry) Path(p Part) []Vertex { return g.Vertices[p.From:p.To] }
-
-func (g *Geometry) readPart(depth int) {
-	kind := g.readHeader(depth)
-	if g.malformed {
-		return
-	}
-	at := g.open(kind)
+// readPart reads what follows a header into part, and reuses the members that part had.
+func (g *Geometry) readPart(part *Part, kind Kind, depth int) {
+	from, members := len(g.vertices), part.Members[:0]
 	switch kind {
 	case Point:
 		g.readVertices(1)
 		// WKB has no empty point, so PostGIS writes one of NaNs.
-		if last := len(g.Vertices) - 1; !g.malformed && math.IsNaN(g.Vertices[last].X) && math.IsNaN(g.Vertices[last].Y) {
-			g.Vertices = g.Vertices[:last]
+		if !g.malformed && math.IsNaN(g.vertices[from].X) && math.IsNaN(g.vertices[from].Y) {
+			g.vertices = g.vertices[:from]
 		}
 	case LineString, CircularString:
 		g.readVertices(g.readUint32())
-	case Polygon, Triangle:
-		for n := g.readUint32(); n > 0 && !g.malformed; n-- {
-			ring := g.open(LineString)
-			g.readVertices(g.readUint32())
-			g.close(ring)
-		}
 	default:
-		for n := g.readUint32(); n > 0 && !g.malformed; n-- {
-			g.readPart(depth + 1)
+		for count := g.readUint32(); count > 0 && !g.malformed; count-- {
+			memberKind := LineString // a ring has no header
+			if kind != Polygon && kind != Triangle {
+				memberKind = g.readHeader(depth + 1)
+			}
+			members = slices.Grow(members, 1)[:len(members)+1]
+			g.readPart(&members[len(members)-1], memberKind, depth+1)
 		}
 	}
-	g.close(at)
+	part.Kind, part.Vertices, part.Members = kind, g.vertices[from:], members
 }
 
 func (g *Geometry) readHeader(depth int) Kind {
@@ -145,15 +138,6 @@ func (g *Geometry) readHeader(depth int) Kind {
 		g.malformed = true
 	}
 	return Kind(kind)
-}
-
-func (g *Geometry) open(kind Kind) int {
-	g.Parts = append(g.Parts, Part{Kind: kind, From: len(g.Vertices)})
-	return len(g.Parts) - 1
-}
-
-func (g *Geometry) close(at int) {
-	g.Parts[at].To, g.Parts[at].End = len(g.Vertices), len(g.Parts)
 }
 
 func (g *Geometry) readUint32() uint32 {
@@ -186,7 +170,7 @@ func (g *Geometry) readVertices(count uint32) {
 		if g.HasZ {
 			v.Z = g.float(16)
 		}
-		g.Vertices = append(g.Vertices, v)
+		g.vertices = append(g.vertices, v)
 		g.rest = g.rest[size:]
 	}
 }
@@ -210,6 +194,3 @@ func AppendLine(dst []byte, srid int32, path []Vertex) []byte {
 	}
 	return hex.AppendEncode(dst, raw)
 }
-
-// WKB returns the bytes that g was parsed from. They last until the next Parse.
-func (g *Geometry) WKB() []byte { return g.raw }

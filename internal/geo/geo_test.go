@@ -32,6 +32,14 @@ func TestNestingLimit(t *testing.T) {
 	}
 }
 
+func countMembers(part geo.Part) int {
+	count := len(part.Members)
+	for _, member := range part.Members {
+		count += countMembers(member)
+	}
+	return count
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(geo.AppendLine(nil, 4326, []geo.Vertex{{X: 1}, {Y: 1e300}}))
 	for _, seed := range []string{"", "01", "0102000000FFFFFFFF", "0103000000FFFFFFFF", "010D00000000000000", "010400000001000000010200000000000000"} {
@@ -40,7 +48,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var g geo.Geometry
 		if g.Parse(text) != nil {
-			require.LessOrEqual(t, len(g.Vertices)+len(g.Parts), len(text))
+			require.LessOrEqual(t, len(g.Vertices)+countMembers(g.Part), len(text))
 			return
 		}
 		box, _ := g.Bounds()

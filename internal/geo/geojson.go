@@ -10,22 +10,24 @@ func (g *Geometry) FitsGeoJSON() bool {
 	if g.HasM || g.HasZ && len(g.Vertices) == 0 {
 		return false
 	}
-	for i, part := range g.Parts {
-		if part.Kind > Collection {
+	return g.kindsFit() && g.Finite()
+}
+
+var memberKinds = [...]Kind{Polygon: LineString, MultiPoint: Point, MultiLineString: LineString, MultiPolygon: Polygon}
+
+func (p *Part) kindsFit() bool {
+	if p.Kind > Collection {
+		return false
+	}
+	for _, member := range p.Members {
+		// Outside a collection, members are bare arrays: their type is implied,
+		// and readers drop or refuse an empty one.
+		allowed := p.Kind == Collection || member.Kind == memberKinds[p.Kind] && len(member.Vertices) > 0
+		if !allowed || !member.kindsFit() {
 			return false
 		}
-		if part.Kind < Polygon || part.Kind == Collection {
-			continue
-		}
-		// Members are bare arrays here: their type is implied, and readers
-		// drop or refuse an empty one.
-		for member := i + 1; member < part.End; member = g.Parts[member].End {
-			if m := g.Parts[member]; m.Kind != memberKinds[part.Kind] || m.From == m.To {
-				return false
-			}
-		}
 	}
-	return g.Finite()
+	return true
 }
 
 // Finite reports whether no coordinate is NaN or infinite.
@@ -39,16 +41,13 @@ func (g *Geometry) Finite() bool {
 	return true
 }
 
-var memberKinds = [...]Kind{Polygon: LineString, MultiPoint: Point, MultiLineString: LineString, MultiPolygon: Polygon}
-
 // AppendGeoJSON appends g, which must fit GeoJSON. crs is the name of its
 // reference system as a JSON string, or empty for none.
 func (g *Geometry) AppendGeoJSON(dst, crs []byte) []byte {
-	return g.appendObject(dst, 0, crs)
+	return g.appendObject(dst, &g.Part, crs)
 }
 
-func (g *Geometry) appendObject(dst []byte, at int, crs []byte) []byte {
-	part := g.Parts[at]
+func (g *Geometry) appendObject(dst []byte, part *Part, crs []byte) []byte {
 	dst = append(append(append(dst, `{"type":"`...), part.Kind.String()...), '"')
 	if len(crs) > 0 {
 		dst = append(append(append(dst, `,"crs":{"type":"name","properties":{"name":`...), crs...), "}}"...)
@@ -58,31 +57,30 @@ func (g *Geometry) appendObject(dst []byte, at int, crs []byte) []byte {
 	} else {
 		dst = append(dst, `,"coordinates":`...)
 	}
-	return append(g.appendContent(dst, at), '}')
+	return append(g.appendContent(dst, part), '}')
 }
 
-func (g *Geometry) appendContent(dst []byte, at int) []byte {
-	part := g.Parts[at]
-	if part.Kind == Point && part.To > part.From {
-		return g.appendPosition(dst, g.Vertices[part.From])
+func (g *Geometry) appendContent(dst []byte, part *Part) []byte {
+	if part.Kind == Point && len(part.Vertices) > 0 {
+		return g.appendPosition(dst, part.Vertices[0])
 	}
 	dst = append(dst, '[')
 	if part.Kind == LineString {
-		for i, v := range g.Path(part) {
+		for i, v := range part.Vertices {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
 			dst = g.appendPosition(dst, v)
 		}
 	}
-	for member := at + 1; member < part.End; member = g.Parts[member].End {
-		if member > at+1 {
+	for i := range part.Members {
+		if i > 0 {
 			dst = append(dst, ',')
 		}
 		if part.Kind == Collection {
-			dst = g.appendObject(dst, member, nil)
+			dst = g.appendObject(dst, &part.Members[i], nil)
 		} else {
-			dst = g.appendContent(dst, member)
+			dst = g.appendContent(dst, &part.Members[i])
 		}
 	}
 	return append(dst, ']')

@@ -106,6 +106,6 @@ func (d *debezium) appendGeometry(dst, text []byte) ([]byte, bool) {
 	if d.geometry.Parse(d.renderer.Geo.Transform(text)) != nil {
 		return dst, false
 	}
-	dst = base64.StdEncoding.AppendEncode(append(dst, `{"wkb":"`...), d.geometry.WKB())
+	dst = base64.StdEncoding.AppendEncode(append(dst, `{"wkb":"`...), d.geometry.WKB)
 	return append(jsontext.AppendNonZero(append(dst, `","srid":`...), uint64(d.geometry.SRID)), '}'), true
 }

@@ -125,7 +125,7 @@ func (s *spatial) transform(hexEWKB []byte) []byte {
 
 func (s *spatial) transformExtent(extent event.Extent) event.Extent {
 	// The sides of a box bend, so its corners alone would not do.
-	outline := geo.AppendLine(nil, extent.SRID, geo.Ring(extent.Box.Bound(), 256))
+	outline := geo.AppendLine(nil, extent.SRID, geo.Ring(extent.Box, 256))
 	if srid, box, ok := geo.Bounds(s.transform(outline)); ok && srid != extent.SRID {
 		extent.SRID, extent.Box = srid, box
 	}

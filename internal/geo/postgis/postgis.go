@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -24,38 +25,21 @@ type Client struct {
 	conn *pgx.Conn
 	// schema is quoted, and empty if the extension has been dropped.
 	schema string
-	names  map[int32]string
 	parsed geo.Geometry
 }
 
 // Name returns a reference system's name, such as "ESRI:54009". known is false
 // if spatial_ref_sys lacks it.
 func (c *Client) Name(ctx context.Context, srid int32) (name string, known bool, err error) {
-	if name, known := c.names[srid]; known {
-		return name, true, nil
-	}
 	if err := c.open(ctx); err != nil || c.schema == "" {
 		return "", false, err
 	}
 	sql := fmt.Sprintf("SELECT auth_name || ':' || auth_srid FROM %s.spatial_ref_sys WHERE srid = %d", c.schema, srid)
-	err = c.query(ctx, sql, func(value []byte) {
-		name, known = string(value), true
-		c.names[srid] = name
-	})
-	return name, known, err
-}
-
-// Transform returns each hex EWKB geometry in the SRID, or nil in place of one
-// that PostGIS cannot transform.
-func (c *Client) Transform(ctx context.Context, geometries [][]byte, srid int32) ([][]byte, error) {
-	results := make([][]byte, len(geometries))
-	if len(geometries) == 0 {
-		return results, nil
+	rows, err := c.query(ctx, sql)
+	if err != nil || len(rows) == 0 {
+		return "", false, err
 	}
-	if err := c.open(ctx); err != nil || c.schema == "" {
-		return results, err
-	}
-	return results, c.transform(ctx, results, geometries, srid)
+	return string(rows[0]), true, nil
 }
 
 // transformSQL gives NULL for unknown SRIDs, which would each cost a failed statement.
@@ -63,33 +47,40 @@ const transformSQL = `SELECT CASE WHEN %[1]s.st_srid(g) IN (SELECT srid FROM %[1
 	THEN %[1]s.st_transform(g, %[2]d) END
 FROM (SELECT t::%[1]s.geometry AS g, n FROM unnest(string_to_array($1, ',')) WITH ORDINALITY u(t, n) OFFSET 0) s ORDER BY n`
 
-// transform fills results. It halves a list that is too large, or that PostGIS rejects.
-func (c *Client) transform(ctx context.Context, results, geometries [][]byte, srid int32) error {
+// Transform returns each hex EWKB geometry in the SRID, or nil in place of one that
+// PostGIS cannot transform. It halves a list that is too large, or that PostGIS rejects.
+func (c *Client) Transform(ctx context.Context, geometries [][]byte, srid int32) ([][]byte, error) {
+	if len(geometries) == 0 {
+		return nil, nil
+	}
+	if err := c.open(ctx); err != nil || c.schema == "" {
+		return make([][]byte, len(geometries)), err
+	}
 	size := 0
 	for _, geometry := range geometries {
 		size += len(geometry)
 	}
 	if size <= maxStatement || len(geometries) == 1 {
-		list := bytes.Join(geometries, []byte{','})
-		next := 0
-		err := c.query(ctx, fmt.Sprintf(transformSQL, c.schema, srid), func(value []byte) {
-			if c.parsed.Parse(value) == nil && c.parsed.Finite() {
-				results[next] = bytes.Clone(value)
+		results, err := c.query(ctx, fmt.Sprintf(transformSQL, c.schema, srid), bytes.Join(geometries, []byte{','}))
+		for i, result := range results {
+			if c.parsed.Parse(result) != nil || !c.parsed.Finite() {
+				results[i] = nil
 			}
-			next++
-		}, list)
+		}
 		if err == nil || !blamesGeometry(err) {
-			return err
+			return results, err
 		}
 		if len(geometries) == 1 {
-			return nil
+			return [][]byte{nil}, nil
 		}
 	}
 	half := len(geometries) / 2
-	if err := c.transform(ctx, results[:half], geometries[:half], srid); err != nil {
-		return err
+	first, err := c.Transform(ctx, geometries[:half], srid)
+	if err != nil {
+		return nil, err
 	}
-	return c.transform(ctx, results[half:], geometries[half:], srid)
+	second, err := c.Transform(ctx, geometries[half:], srid)
+	return append(first, second...), err
 }
 
 // blamesGeometry reports whether the same geometry would fail again: PostGIS
@@ -109,26 +100,21 @@ func (c *Client) open(ctx context.Context) (err error) {
 	if c.conn, err = c.Connect(ctx); err != nil {
 		return fmt.Errorf("reaching PostGIS on the source: %w", err)
 	}
-	c.schema, c.names = "", map[int32]string{}
-	err = c.query(ctx, "SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'postgis'",
-		func(value []byte) { c.schema = string(value) })
+	schemas, err := c.query(ctx, "SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'postgis'")
+	c.schema = string(bytes.Join(schemas, nil)) // there is one at most
 	if err != nil {
 		c.Close()
 	}
 	return err
 }
 
-// query runs one unnamed statement, which is safe behind a pooler.
-func (c *Client) query(ctx context.Context, sql string, each func(value []byte), args ...[]byte) error {
-	rows := c.conn.PgConn().ExecParams(ctx, sql, args, nil, nil, nil)
-	for rows.NextRow() {
-		each(rows.Values()[0])
+// query returns the one column of an unnamed statement, which is safe behind a pooler.
+func (c *Client) query(ctx context.Context, sql string, args ...[]byte) ([][]byte, error) {
+	result := c.conn.PgConn().ExecParams(ctx, sql, args, nil, nil, nil).Read()
+	if result.Err != nil {
+		return nil, fmt.Errorf("asking PostGIS on the source: %w", result.Err)
 	}
-	_, err := rows.Close()
-	if err != nil {
-		return fmt.Errorf("asking PostGIS on the source: %w", err)
-	}
-	return nil
+	return slices.Concat(result.Rows...), nil
 }
 
 // Close closes the connection, if there is one.

@@ -10,7 +10,7 @@ import (
 	"github.com/pgwake/pgwake/internal/geo"
 )
 
-// scanner finds the tiles under outlines that are on the unit square.
+// scanner finds the tiles under outlines that have been placed.
 type scanner struct {
 	grid Grid
 
@@ -18,10 +18,8 @@ type scanner struct {
 	zoom, side int
 	// margin is how near to a tile an edge must come, in tiles.
 	margin float64
-	// cells are the tiles found at this zoom, and found the same as a set.
-	// Most shapes have one tile at most zooms, so the first is left out of the set.
+	// cells are the tiles found at this zoom, some of them more than once.
 	cells []cell
-	found map[cell]struct{}
 	// budget is the work left at this zoom. Without one, a scribble that passes
 	// over the same tiles again and again would cost its edges times the limit.
 	budget int
@@ -31,8 +29,8 @@ type scanner struct {
 	crossings []crossing
 }
 
-// cell is a tile of one zoom: x in the upper half, y in the lower. It hashes and
-// sorts faster than a maptile.Tile, which BenchmarkFinder shows.
+// cell is a tile of one zoom: x in the upper half, y in the lower. It sorts
+// faster than a maptile.Tile, which BenchmarkFinder shows.
 type cell uint64
 
 // crossing is where a ring crosses the middle of a row of tiles.
@@ -42,10 +40,10 @@ type crossing struct {
 }
 
 // cover returns the tiles under the outlines. It borrows s until the next call.
-func (s *scanner) cover(outlines []outline) Cover {
+func (s *scanner) cover(outlines []*outline) Cover {
 	s.tiles = s.tiles[:0]
-	for i := range outlines {
-		if outlines[i].unplaced {
+	for _, o := range outlines {
+		if o.unplaced || !o.toSquare() {
 			return Cover{Tiles: append(s.tiles, maptile.New(0, 0, 0)), CollapsedAt: min(s.grid.MaxZoom-1, 0), Unplaced: true}
 		}
 	}
@@ -65,23 +63,20 @@ func (s *scanner) cover(outlines []outline) Cover {
 }
 
 // scan adds one zoom to s.tiles, unless that would be too many.
-func (s *scanner) scan(outlines []outline, zoom int) bool {
+func (s *scanner) scan(outlines []*outline, zoom int) bool {
 	s.zoom, s.side = zoom, 1<<zoom
 	s.cells = s.cells[:0]
 	s.budget = 64 * s.grid.Limit
-	for i := range outlines {
-		s.budget += 64 * len(outlines[i].placed)
+	for _, o := range outlines {
+		s.budget += 64 * len(o.placed)
 	}
-	for i := range outlines {
-		s.scanOutline(&outlines[i])
+	for _, o := range outlines {
+		s.scanOutline(o)
 	}
-	for _, c := range s.cells {
-		delete(s.found, c)
-	}
+	s.dropRepeats()
 	if s.budget < 0 {
 		return false
 	}
-	slices.Sort(s.cells)
 	for _, c := range s.cells {
 		s.tiles = append(s.tiles, maptile.New(uint32(c>>32), uint32(c), maptile.Zoom(zoom)))
 	}
@@ -215,27 +210,18 @@ func (s *scanner) fill() {
 func (s *scanner) mark(row, left, right int) {
 	for x := left; x <= min(right, left+s.side-1) && s.budget >= 0; x++ {
 		s.budget--
-		c := cell(x&(s.side-1))<<32 | cell(row)
-		if !s.isNew(c) {
-			continue
-		}
-		s.cells = append(s.cells, c)
-		if len(s.cells) > s.grid.Limit {
-			s.budget = -1
+		s.cells = append(s.cells, cell(x&(s.side-1))<<32|cell(row))
+		if len(s.cells) > 2*s.grid.Limit {
+			s.dropRepeats()
 		}
 	}
 }
 
-// isNew reports whether a cell has yet to be found at this zoom, and adds it to the set.
-func (s *scanner) isNew(c cell) bool {
-	if len(s.cells) == 0 {
-		return true
+// dropRepeats sorts the cells and keeps each once. If too many are left, it ends the scan.
+func (s *scanner) dropRepeats() {
+	slices.Sort(s.cells)
+	s.cells = slices.Compact(s.cells)
+	if len(s.cells) > s.grid.Limit {
+		s.budget = -1
 	}
-	// Short edges mostly stay in the latest tile.
-	if c == s.cells[0] || c == s.cells[len(s.cells)-1] {
-		return false
-	}
-	before := len(s.found)
-	s.found[c] = struct{}{}
-	return len(s.found) > before
 }

@@ -3,7 +3,6 @@ package tile
 import (
 	"bytes"
 	"context"
-	"slices"
 
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/geo"
@@ -14,23 +13,18 @@ import (
 // the size of a batch for PostGIS.
 const window = 256
 
-// keptVertices is the largest buffer that an outline keeps for the next window.
-const keptVertices = 1024
-
 // Finder finds the tiles that records dirty. It serves one goroutine.
 type Finder struct {
 	postgis  *postgis.Client
 	scanner  scanner
 	geometry geo.Geometry
-	changes  []change
-	outlines []outline
 }
 
-// change is one column of one record. from and to delimit its outlines.
+// change is one column of one record.
 type change struct {
 	record   *event.Record
 	column   int
-	from, to int
+	outlines []*outline
 }
 
 // Visit takes the cover of one column of a record, and borrows its tiles.
@@ -38,89 +32,76 @@ type Visit func(record *event.Record, column int, cover Cover) error
 
 // NewFinder returns a finder that uses client for SRIDs other than 4326 and 3857.
 func NewFinder(grid Grid, client *postgis.Client) *Finder {
-	return &Finder{postgis: client, scanner: scanner{grid: grid, found: map[cell]struct{}{}}}
+	return &Finder{postgis: client, scanner: scanner{grid: grid}}
 }
 
 // Each visits every geometry column of every record, in order. The cover is
 // that of the old shape and the new, or of all that a truncate or drop removed.
 func (f *Finder) Each(ctx context.Context, records []event.Record, visit Visit) error {
-	f.changes, f.outlines = f.changes[:0], f.outlines[:0]
+	var changes []change
 	for i := range records {
-		for column := range records[i].Shape.Columns {
-			if t := records[i].Shape.Columns[column].Type; t.IsGeometry() {
-				f.add(&records[i], column, t.Underlying().Name == "geography")
+		record := &records[i]
+		for column := range record.Shape.Columns {
+			if t := record.Shape.Columns[column].Type; t.IsGeometry() {
+				outlines := f.outlinesOf(record, column, t.Underlying().Name == "geography")
+				changes = append(changes, change{record, column, outlines})
 			}
 		}
-		if len(f.changes) >= window || i == len(records)-1 {
-			if err := f.finish(ctx, visit); err != nil {
+		if len(changes) >= window || i == len(records)-1 {
+			if err := f.visitAll(ctx, changes, visit); err != nil {
 				return err
 			}
+			changes = changes[:0]
 		}
 	}
 	return nil
 }
 
-func (f *Finder) add(record *event.Record, column int, spherical bool) {
-	from := len(f.outlines)
-	before, after := record.Change(column)
-	if after != nil {
-		f.next().setGeometry(&f.geometry, after, spherical)
-	}
-	if before != nil && !bytes.Equal(before, after) {
-		f.next().setGeometry(&f.geometry, before, spherical)
-	}
-	for _, extent := range record.Extents(column) {
-		f.next().setExtent(extent, spherical)
-	}
+func (f *Finder) outlinesOf(record *event.Record, column int, spherical bool) (outlines []*outline) {
 	if !record.HasBefore && (record.Op == event.Update || record.Op == event.Delete) {
 		// The old shape could have been anywhere.
-		*f.next() = outline{unplaced: true}
+		return []*outline{{unplaced: true}}
 	}
-	f.changes = append(f.changes, change{record, column, from, len(f.outlines)})
+	before, after := record.Change(column)
+	if after != nil {
+		outlines = append(outlines, outlineOf(&f.geometry, after, spherical))
+	}
+	if before != nil && !bytes.Equal(before, after) {
+		outlines = append(outlines, outlineOf(&f.geometry, before, spherical))
+	}
+	for _, extent := range record.Extents(column) {
+		outlines = append(outlines, outlineOfExtent(extent, spherical))
+	}
+	return outlines
 }
 
-// next returns one more outline. It has the buffers of an earlier one, as allocating
-// them would slow BenchmarkFinder by a quarter.
-func (f *Finder) next() *outline {
-	f.outlines = slices.Grow(f.outlines, 1)[:len(f.outlines)+1]
-	return &f.outlines[len(f.outlines)-1]
-}
-
-// finish visits the changes that were added, and forgets them.
-func (f *Finder) finish(ctx context.Context, visit Visit) error {
+func (f *Finder) visitAll(ctx context.Context, changes []change, visit Visit) error {
+	var outlines []*outline
+	for _, c := range changes {
+		outlines = append(outlines, c.outlines...)
+	}
 	// How long an edge is can be told only in degrees, so shapes are placed,
 	// cut, and placed again if they were cut.
-	if err := f.place(ctx, func(o *outline) bool { return len(o.source) > 0 }); err != nil {
+	if err := f.place(ctx, outlines, func(o *outline) bool { return len(o.source) > 0 }); err != nil {
 		return err
 	}
-	if err := f.place(ctx, func(o *outline) bool { return o.srid != sridMercator && o.cutEdges() }); err != nil {
+	if err := f.place(ctx, outlines, func(o *outline) bool { return o.srid != sridMercator && o.cutEdges() }); err != nil {
 		return err
 	}
-	for i := range f.outlines {
-		if o := &f.outlines[i]; !o.unplaced {
-			o.toSquare()
-		}
-	}
-	for _, c := range f.changes {
-		if err := visit(c.record, c.column, f.scanner.cover(f.outlines[c.from:c.to])); err != nil {
+	for _, c := range changes {
+		if err := visit(c.record, c.column, f.scanner.cover(c.outlines)); err != nil {
 			return err
 		}
 	}
-	for i := range f.outlines {
-		if cap(f.outlines[i].source) > keptVertices {
-			f.outlines[i] = outline{}
-		}
-	}
-	f.changes, f.outlines = f.changes[:0], f.outlines[:0]
 	return nil
 }
 
 // place sets placed from source in the outlines that want it.
-func (f *Finder) place(ctx context.Context, wants func(*outline) bool) error {
+func (f *Finder) place(ctx context.Context, outlines []*outline, wants func(*outline) bool) error {
 	var asked []*outline
 	var lines [][]byte
-	for i := range f.outlines {
-		switch o := &f.outlines[i]; {
+	for _, o := range outlines {
+		switch {
 		case o.unplaced || !wants(o):
 		case o.srid == 0:
 			o.unplaced = true
@@ -129,7 +110,7 @@ func (f *Finder) place(ctx context.Context, wants func(*outline) bool) error {
 			lines = append(lines, geo.AppendLine(nil, o.srid, append(o.source, o.source[0])))
 			asked = append(asked, o)
 		default:
-			o.placed = append(o.placed[:0], o.source...)
+			o.placed = o.source
 		}
 	}
 	results, err := f.postgis.Transform(ctx, lines, sridDegrees)

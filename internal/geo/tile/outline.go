@@ -19,7 +19,7 @@ type outline struct {
 
 	paths []path
 	// source is in the shape's SRID. placed has the same vertices in degrees,
-	// and in the end on the unit square.
+	// and in the end on the unit square. They are one slice unless the SRID is foreign.
 	source, placed []geo.Vertex
 	// bound is around placed, on the unit square.
 	bound orb.Bound
@@ -36,78 +36,71 @@ type path struct {
 	polygon int
 }
 
-func (o *outline) reset(srid int32, spherical bool) {
-	*o = outline{srid: srid, spherical: spherical, paths: o.paths[:0], source: o.source[:0], placed: o.placed[:0]}
-}
-
-func (o *outline) setGeometry(g *geo.Geometry, hexEWKB []byte, spherical bool) {
-	err := g.Parse(hexEWKB)
-	o.reset(g.SRID, spherical)
-	o.unplaced = err != nil
-	if err == nil {
-		o.addPart(g, 0)
+// outlineOf uses g as a buffer.
+func outlineOf(g *geo.Geometry, hexEWKB []byte, spherical bool) *outline {
+	if g.Parse(hexEWKB) != nil {
+		return &outline{unplaced: true}
 	}
+	o := &outline{srid: g.SRID, spherical: spherical}
+	// The more arcs a geometry has, the fewer pieces each gets.
+	pieces := 1 << 17 / max(len(g.Vertices), 1)
+	o.addPart(g.Part, 0, min(max(pieces, 16), 256))
+	return o
 }
 
-// setExtent makes o a rectangle over all that the extent's geometries touched.
-func (o *outline) setExtent(extent event.Extent, spherical bool) {
-	o.reset(extent.SRID, false)
-	bound := extent.Box.Bound()
+// outlineOfExtent returns a rectangle over all that the extent's geometries touched.
+func outlineOfExtent(extent event.Extent, spherical bool) *outline {
+	box := extent.Box
 	if spherical {
 		// The box is around the vertices. Between them a great circle bends to
 		// the pole, and past half the globe it takes the other way round.
-		halfWidth := radians(bound.Right()-bound.Left()) / 2
+		halfWidth := radians(box[2]-box[0]) / 2
 		poleward := func(lat float64) float64 { return degrees(math.Atan(math.Tan(radians(lat)) / math.Cos(halfWidth))) }
-		bound.Min[1] = min(bound.Bottom(), poleward(bound.Bottom()))
-		bound.Max[1] = max(bound.Top(), poleward(bound.Top()))
+		box[1] = min(box[1], poleward(box[1]))
+		box[3] = max(box[3], poleward(box[3]))
 		if halfWidth >= math.Pi/2 {
-			bound = event.Box{-180, -90, 180, 90}.Bound()
+			box = event.Box{-180, -90, 180, 90}
 		}
 	}
-	o.source = append(o.source, geo.Ring(bound, 1)...)
-	o.paths = append(o.paths, path{to: len(o.source), polygon: 1})
+	ring := geo.Ring(box, 1)
+	return &outline{srid: extent.SRID, source: ring, paths: []path{{to: len(ring), polygon: 1}}}
 }
 
-func (o *outline) addPart(g *geo.Geometry, at int) {
-	part := g.Parts[at]
+// addPart adds a part's paths, with each arc cut into pieces. polygon is as in a path.
+func (o *outline) addPart(part geo.Part, polygon, pieces int) {
 	switch part.Kind {
 	case geo.Point, geo.LineString, geo.CircularString, geo.CompoundCurve:
-		o.addPath(g, at, 0)
+		o.addPath(part, polygon, pieces)
+		return
 	case geo.Polygon, geo.Triangle, geo.CurvePolygon:
-		for ring := at + 1; ring < part.End; ring = g.Parts[ring].End {
-			o.addPath(g, ring, at+1)
-		}
-	default:
-		for member := at + 1; member < part.End; member = g.Parts[member].End {
-			o.addPart(g, member)
-		}
+		polygon = len(o.paths) + 1
+	}
+	for _, member := range part.Members {
+		o.addPart(member, polygon, pieces)
 	}
 }
 
-func (o *outline) addPath(g *geo.Geometry, at, polygon int) {
-	from := len(o.source)
-	for _, part := range g.Parts[at:g.Parts[at].End] {
-		switch part.Kind {
-		case geo.Point, geo.LineString:
-			o.source = append(o.source, g.Path(part)...)
-		case geo.CircularString:
-			// The more arcs a geometry has, the fewer pieces each gets.
-			pieces := 1 << 17 / max(len(g.Vertices), 1)
-			o.addArcs(g.Path(part), min(max(pieces, 16), 256))
-		default:
-		}
-	}
-	if len(o.source) == from {
+func (o *outline) addPath(part geo.Part, polygon, pieces int) {
+	if len(part.Vertices) == 0 {
 		return
 	}
+	from := len(o.source)
+	o.addVertices(part, pieces)
 	if polygon != 0 && o.source[from] != o.source[len(o.source)-1] {
 		o.source = append(o.source, o.source[from])
 	}
 	o.paths = append(o.paths, path{from: from, to: len(o.source), polygon: polygon})
 }
 
-func (o *outline) addArcs(vertices []geo.Vertex, pieces int) {
-	for ; len(vertices) >= 3; vertices = vertices[2:] {
+func (o *outline) addVertices(part geo.Part, pieces int) {
+	if part.Kind == geo.CompoundCurve {
+		for _, member := range part.Members {
+			o.addVertices(member, pieces)
+		}
+		return
+	}
+	vertices := part.Vertices
+	for ; part.Kind == geo.CircularString && len(vertices) >= 3; vertices = vertices[2:] {
 		arc, curved := geo.ArcThrough(vertices[0], vertices[1], vertices[2])
 		if !curved {
 			o.source = append(o.source, vertices[:2]...)

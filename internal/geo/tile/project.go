@@ -97,8 +97,9 @@ func unitVector(v geo.Vertex) geo.Vertex {
 }
 
 // toSquare moves placed to the square whose corner 0,0 is the map's north-west.
-// x runs on past the square's sides, so that no path jumps.
-func (o *outline) toSquare() {
+// x runs on past the square's sides, so that no path jumps. It reports false if
+// a vertex is far off the map, or not a number.
+func (o *outline) toSquare() bool {
 	o.bound = orb.MultiPoint{}.Bound() // empty
 	for _, p := range o.paths {
 		for i := p.from; i < p.to; i++ {
@@ -109,8 +110,7 @@ func (o *outline) toSquare() {
 				v.X, v.Y = 0.5+v.X/360, mercatorY(v.Y)
 			}
 			if sane := math.Abs(v.X) <= maxTurns && math.Abs(v.Y) <= maxTurns; !sane {
-				o.unplaced = true
-				return
+				return false
 			}
 			if o.wraps() && i > p.from {
 				v.X -= math.Round(v.X - o.placed[i-1].X)
@@ -118,6 +118,7 @@ func (o *outline) toSquare() {
 			o.bound = o.bound.Extend(orb.Point{v.X, v.Y})
 		}
 	}
+	return true
 }
 
 // mercatorY goes on past the map's edge at 85°, where orb's projections stop. Stopping
