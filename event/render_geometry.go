@@ -14,10 +14,9 @@ import (
 type GeoHooks struct {
 	// EWKB shows hex EWKB even where GeoJSON would do.
 	EWKB bool
-	// Transform returns the hex EWKB to show in place of a geometry.
+	// Transform returns the hex EWKB to show in place of a geometry, or of the
+	// outline of what a truncate or a drop removed.
 	Transform func(hexEWKB []byte) []byte
-	// TransformExtent does the same for what a truncate or a drop removed.
-	TransformExtent func(Extent) Extent
 	// CRS names a reference system, such as "ESRI:54009". If it returns "", the name
 	// is "EPSG:" and the SRID.
 	CRS func(srid int32) string
@@ -109,8 +108,12 @@ func (r *Renderer) appendExtents(dst []byte, extents []Extent) []byte {
 	var all Box
 	bySRID := map[int32]Box{}
 	for i, extent := range extents {
-		if r.Geo.TransformExtent != nil {
-			extent = r.Geo.TransformExtent(extent)
+		if r.Geo.Transform != nil {
+			// The sides of a box bend, so its corners alone would not do.
+			outline := geo.AppendLine(nil, extent.SRID, geo.Ring(extent.Box, 256))
+			if srid, box, ok := geo.Bounds(r.Geo.Transform(outline)); ok && srid != extent.SRID {
+				extent.SRID, extent.Box = srid, box
+			}
 		}
 		if i == 0 {
 			all = extent.Box

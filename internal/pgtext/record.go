@@ -34,7 +34,6 @@ func AppendBounds(dst [][]byte, scratch *[]byte, text []byte) ([][]byte, error) 
 
 // appendList splits what stands between the brackets of a record or a range.
 func appendList(dst [][]byte, scratch *[]byte, rest []byte) ([][]byte, error) {
-	before := len(dst)
 	for {
 		var value []byte
 		value, rest = cutValue(scratch, rest, ',', &endsBareField)
@@ -43,7 +42,7 @@ func appendList(dst [][]byte, scratch *[]byte, rest []byte) ([][]byte, error) {
 			return dst, nil
 		}
 		if rest[0] != ',' {
-			return dst[:before], errMalformed
+			return dst, errMalformed
 		}
 		rest = rest[1:]
 	}

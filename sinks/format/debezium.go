@@ -3,6 +3,8 @@ package format
 import (
 	"cmp"
 	"encoding/base64"
+	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -23,7 +25,6 @@ type debezium struct {
 	connector string
 	tables    memo.Map[event.Shape, string]
 	geometry  geo.Geometry
-	values    [][]byte
 	keyOnly   event.Row
 }
 
@@ -71,10 +72,10 @@ func appendInstant(dst []byte, micros int64) []byte {
 // keyOf returns a deleted row with NULL for all but its key.
 func (d *debezium) keyOf(record *event.Record) event.Row {
 	d.keyOnly = d.keyOnly[:0]
-	d.values = record.Before.Values(d.values[:0])
-	for i, value := range d.values {
-		if !slices.Contains(record.Shape.Key, i) {
-			value = nil
+	for i := range record.Shape.Columns {
+		var value []byte
+		if slices.Contains(record.Shape.Key, i) {
+			value = record.Before.At(i)
 		}
 		d.keyOnly = d.keyOnly.Append(value)
 	}
@@ -108,4 +109,38 @@ func (d *debezium) appendGeometry(dst, text []byte) ([]byte, bool) {
 	}
 	dst = base64.StdEncoding.AppendEncode(append(dst, `{"wkb":"`...), d.geometry.WKB)
 	return append(jsontext.AppendNonZero(append(dst, `","srid":`...), uint64(d.geometry.SRID)), '}'), true
+}
+
+var millisecondPrecision = regexp.MustCompile(`\([0-3]\)`)
+
+// unitOf returns the unit in which Debezium counts a time or timestamp type.
+func unitOf(sql string) time.Duration {
+	if millisecondPrecision.MatchString(sql) {
+		return time.Millisecond
+	}
+	return time.Microsecond
+}
+
+// sinceEpoch encodes a date or a timestamp as a count of units since 1970. It
+// declines infinity, and the last years that 64 bits of microseconds lack.
+func sinceEpoch(parse func([]byte) (time.Time, bool), unit time.Duration) event.AppendFunc {
+	const day = 24 * time.Hour
+	perDay := int64(day / unit)
+	return func(dst, text []byte) ([]byte, bool) {
+		at, ok := parse(text)
+		midnight := at.Truncate(day)
+		days := midnight.Unix() / int64(day/time.Second)
+		if !ok || days >= math.MaxInt64/perDay {
+			return dst, false
+		}
+		return strconv.AppendInt(dst, days*perDay+int64(at.Sub(midnight)/unit), 10), true
+	}
+}
+
+// sinceMidnight encodes a time of day as a count of units.
+func sinceMidnight(unit time.Duration) event.AppendFunc {
+	return func(dst, text []byte) ([]byte, bool) {
+		clock, ok := pgtext.ParseTime(text)
+		return strconv.AppendInt(dst, int64(clock/unit), 10), ok
+	}
 }

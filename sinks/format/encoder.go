@@ -47,13 +47,14 @@ func New(options Options, env sinks.Env) (*Encoder, error) {
 		// These have no place for tiles.
 		options.Geo.Tiles = ""
 	}
-	e := &Encoder{spatial: newSpatial(options.Geo, env)}
-	e.renderer.Geo = e.spatial.hooks()
+	s := newSpatial(options.Geo, env)
+	e := &Encoder{spatial: s}
+	e.renderer.Geo = event.GeoHooks{EWKB: options.Geo.EWKB, Transform: s.transform, CRS: s.name, AppendTiles: s.appendTiles}
 	switch options.Format {
 	case "debezium":
 		e.appendMessage = newDebezium(&e.renderer, env).appendMessage
 	case "wal2json":
-		e.appendMessage = (&wal2json{transform: e.spatial.transform}).appendMessage
+		e.appendMessage = (&wal2json{transform: s.transform}).appendMessage
 	case "cloudevents":
 		e.appendMessage = (&cloudEvents{renderer: &e.renderer}).appendMessage
 	default:

@@ -38,7 +38,9 @@ type spatial struct {
 	// one that is not fetched yet, or that PostGIS cannot transform.
 	transformed map[string][]byte
 	askedShapes [][]byte
-	warned      bool
+	// sridKnown says that the source was found to have the chosen SRID.
+	sridKnown bool
+	warned    bool
 
 	names      map[int32]string
 	askedNames []int32
@@ -68,13 +70,8 @@ func newSpatial(options GeoOptions, env sinks.Env) *spatial {
 	return s
 }
 
-func (s *spatial) hooks() event.GeoHooks {
-	return event.GeoHooks{
-		EWKB: s.options.EWKB, Transform: s.transform, TransformExtent: s.transformExtent, CRS: s.name,
-		AppendTiles: func(dst []byte, record *event.Record, column int) []byte {
-			return append(dst, s.tiles[cell{record, column}]...)
-		},
-	}
+func (s *spatial) appendTiles(dst []byte, record *event.Record, column int) []byte {
+	return append(dst, s.tiles[cell{record, column}]...)
 }
 
 // begin forgets the last batch, and finds this one's tiles.
@@ -123,15 +120,6 @@ func (s *spatial) transform(hexEWKB []byte) []byte {
 	return hexEWKB
 }
 
-func (s *spatial) transformExtent(extent event.Extent) event.Extent {
-	// The sides of a box bend, so its corners alone would not do.
-	outline := geo.AppendLine(nil, extent.SRID, geo.Ring(extent.Box, 256))
-	if srid, box, ok := geo.Bounds(s.transform(outline)); ok && srid != extent.SRID {
-		extent.SRID, extent.Box = srid, box
-	}
-	return extent
-}
-
 func (s *spatial) name(srid int32) string {
 	if srid >= firstEPSG && srid <= lastEPSG {
 		return ""
@@ -160,11 +148,14 @@ func (s *spatial) fetch(ctx context.Context) (asked bool, err error) {
 }
 
 func (s *spatial) fetchShapes(ctx context.Context) error {
-	_, known, err := s.postgis.Name(ctx, s.options.SRID)
-	if err != nil {
-		return err
+	if !s.sridKnown {
+		_, known, err := s.postgis.Name(ctx, s.options.SRID)
+		if err != nil {
+			return err
+		}
+		s.sridKnown = known
 	}
-	if !known {
+	if !s.sridKnown {
 		return sinks.Refusef("SRID %d is not in the source's spatial_ref_sys: choose one that is, such as 4326", s.options.SRID)
 	}
 	results, err := s.postgis.Transform(ctx, s.askedShapes, s.options.SRID)

@@ -17,11 +17,7 @@ type dirtySet map[maptile.Tile]bool
 
 func (d dirtySet) add(cover tile.Cover) {
 	for _, id := range cover.Tiles {
-		if int(id.Z) == cover.CollapsedAt {
-			d[id] = true
-		} else if _, has := d[id]; !has {
-			d[id] = false
-		}
+		d[id] = int(id.Z) == cover.CollapsedAt || d[id]
 	}
 }
 

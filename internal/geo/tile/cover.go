@@ -25,7 +25,6 @@ type scanner struct {
 	budget int
 
 	tiles     maptile.Tiles
-	drawn     []geo.Vertex
 	crossings []crossing
 }
 
@@ -111,27 +110,22 @@ func (s *scanner) scanOutline(o *outline) {
 func (s *scanner) scanPaths(o *outline, asDrawn bool) {
 	for n, p := range o.paths {
 		vertices := o.placed[p.from:p.to]
-		if asDrawn {
-			s.drawn = s.drawn[:0]
-			for i, v := range vertices {
-				if !o.inserted[p.from+i] {
-					s.drawn = append(s.drawn, v)
-				}
-			}
-			vertices = s.drawn
-		}
 		// A point is one edge, from itself to itself.
+		from := vertices[0]
 		for i := min(1, len(vertices)-1); i < len(vertices); i++ {
-			a, b := vertices[max(i-1, 0)], vertices[i]
-			s.markEdge(a, b)
-			if p.polygon != 0 {
-				s.cross(a, b, o.wraps())
+			if asDrawn && o.inserted[p.from+i] {
+				continue
 			}
+			s.markEdge(from, vertices[i])
+			if p.polygon != 0 {
+				s.cross(from, vertices[i], o.wraps())
+			}
+			from = vertices[i]
 		}
 		if p.polygon == 0 {
 			continue
 		}
-		if y, ok := enclosedPole(o.placed[p.from:p.to]); ok {
+		if y, ok := enclosedPole(vertices); ok {
 			for _, end := range [...]geo.Vertex{vertices[0], vertices[len(vertices)-1]} {
 				s.cross(end, geo.Vertex{X: end.X, Y: y}, true)
 			}
