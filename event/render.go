@@ -32,9 +32,12 @@ type Renderer struct {
 	stream string
 
 	// Buffers for taking values apart.
-	fields   [][]byte
-	scratch  []byte
-	geometry geo.Geometry
+	fields  [][]byte
+	scratch []byte
+	// geometry is geometryText parsed, if geometryOK.
+	geometry     geo.Geometry
+	geometryText []byte
+	geometryOK   bool
 }
 
 // AppendFunc appends the text of a value that is not NULL as JSON, for

@@ -29,7 +29,12 @@ func (r *Renderer) parseGeometry(text []byte) (shown []byte, ok bool) {
 	if text != nil && r.Geo.Transform != nil {
 		text = r.Geo.Transform(text)
 	}
-	return text, r.geometry.Parse(text) == nil
+	// A geometry is mostly asked for twice in a row: for its value, then for its box.
+	if !bytes.Equal(text, r.geometryText) {
+		r.geometryText = append(r.geometryText[:0], text...)
+		r.geometryOK = r.geometry.Parse(text) == nil
+	}
+	return text, r.geometryOK
 }
 
 func (r *Renderer) appendGeometry(dst, text []byte) ([]byte, bool) {

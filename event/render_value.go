@@ -84,12 +84,20 @@ func appendTimestampTZ(dst, text []byte) ([]byte, bool) {
 }
 
 func (r *Renderer) appendArray(dst, text []byte, element AppendFunc, delimiter byte) ([]byte, bool) {
+	previous := pgtext.Open
 	ok := pgtext.WalkArray(text, delimiter, &r.scratch, func(token pgtext.Token, value []byte) bool {
-		if token == pgtext.Element {
-			dst = appendValue(dst, element, value)
-		} else {
-			dst = append(dst, byte(token))
+		if previous != pgtext.Open && token != pgtext.Close {
+			dst = append(dst, ',')
 		}
+		switch token {
+		case pgtext.Open:
+			dst = append(dst, '[')
+		case pgtext.Close:
+			dst = append(dst, ']')
+		case pgtext.Element:
+			dst = appendValue(dst, element, value)
+		}
+		previous = token
 		return true
 	})
 	return dst, ok

@@ -19,7 +19,8 @@ func (p *Part) kindsFit() bool {
 	if p.Kind > Collection {
 		return false
 	}
-	for _, member := range p.Members {
+	for i := range p.Members {
+		member := &p.Members[i]
 		// Outside a collection, members are bare arrays: their type is implied,
 		// and readers drop or refuse an empty one.
 		allowed := p.Kind == Collection || member.Kind == memberKinds[p.Kind] && len(member.Vertices) > 0

@@ -31,7 +31,7 @@ var isSpace = [256]bool{' ': true, '\n': true, '\t': true, '\r': true}
 
 // peek drops white space and returns the next byte, or 0 at the end.
 func (c *compactor) peek() byte {
-	for ; c.at < len(c.text); c.at++ {
+	for ; uint(c.at) < uint(len(c.text)); c.at++ {
 		if next := c.text[c.at]; !isSpace[next] {
 			return next
 		}
@@ -84,15 +84,16 @@ func (c *compactor) string() bool {
 	c.at++ // the opening quote
 	for {
 		c.at += plainPrefix(c.text[c.at:])
-		switch rest := c.text[c.at:]; {
-		case startsWith(rest, '"'):
+		switch next := byteAt(c.text, c.at); {
+		case next == '"':
 			return c.someBytes(1)
-		case len(rest) > 0 && rest[0] >= utf8.RuneSelf:
+		case next >= utf8.RuneSelf:
+			var rest []byte
 			c.out = append(c.out, c.text[c.copied:c.at]...)
-			c.out, rest = appendNonASCII(c.out, rest)
+			c.out, rest = appendNonASCII(c.out, c.text[c.at:])
 			c.at = len(c.text) - len(rest)
 			c.copied = c.at
-		case !c.someBytes(escapePrefix(rest)):
+		case !c.someBytes(escapePrefix(c.text[c.at:])):
 			return false
 		}
 	}
@@ -120,22 +121,22 @@ func IsNumber(text []byte) bool { return len(text) > 0 && numberPrefix(text) == 
 // numberPrefix returns the length of the number that text starts with, or 0.
 func numberPrefix(text []byte) int {
 	start := 0
-	if startsWith(text, '-') {
+	if byteAt(text, 0) == '-' {
 		start = 1
 	}
 	end := skipDigits(text, start)
 	if end == start || text[start] == '0' && end > start+1 {
 		return 0
 	}
-	if startsWith(text[end:], '.') {
+	if byteAt(text, end) == '.' {
 		start = end + 1
 		if end = skipDigits(text, start); end == start {
 			return 0
 		}
 	}
-	if end < len(text) && text[end]|0x20 == 'e' {
+	if byteAt(text, end)|0x20 == 'e' {
 		start = end + 1
-		if startsWith(text[start:], '+') || startsWith(text[start:], '-') {
+		if sign := byteAt(text, start); sign == '+' || sign == '-' {
 			start++
 		}
 		if end = skipDigits(text, start); end == start {
@@ -146,10 +147,16 @@ func numberPrefix(text []byte) int {
 }
 
 func skipDigits(text []byte, at int) int {
-	for at < len(text) && text[at]-'0' <= 9 {
+	for uint(at) < uint(len(text)) && text[at]-'0' <= 9 {
 		at++
 	}
 	return at
 }
 
-func startsWith(text []byte, c byte) bool { return len(text) > 0 && text[0] == c }
+// byteAt returns 0 past the end of text.
+func byteAt(text []byte, at int) byte {
+	if uint(at) < uint(len(text)) {
+		return text[at]
+	}
+	return 0
+}

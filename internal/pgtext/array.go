@@ -5,47 +5,54 @@ import "bytes"
 // maxDimensions is the most that a Postgres array can have.
 const maxDimensions = 6
 
-// Token is a piece of an array's text. Punctuation has the value that JSON writes for it.
-type Token byte
+// Token is a step through an array's text.
+type Token uint8
 
-// The tokens.
+// The tokens: the two braces, and an element.
 const (
-	Open      Token = '['
-	Close     Token = ']'
-	Delimiter Token = ','
-	Element   Token = 0
+	Open Token = iota
+	Close
+	Element
 )
 
 // WalkArray visits the tokens of an array such as {{1,NULL},{"a b",4}}, and skips
 // bounds such as [0:1]=. It reports whether the text is well formed and every visit
-// returned true. The value is nil for NULL and for punctuation, and visit borrows it.
+// returned true. The value is nil for NULL and for a brace, and visit borrows it.
 func WalkArray(text []byte, delimiter byte, scratch *[]byte, visit func(token Token, value []byte) bool) bool {
 	if len(text) > 0 && text[0] == '[' {
 		_, text, _ = bytes.Cut(text, []byte{'='})
 	}
 	depth, mark := 0, len(*scratch)
 	for token := Open; len(text) > 0; {
+		closes := text[0] == '}' && depth > 0
+		if token != Open && !closes {
+			if text[0] != delimiter || len(text) == 1 {
+				return false
+			}
+			text = text[1:]
+		}
 		var value []byte
-		first, rest := text[0], text[1:]
-		afterValue := token == Element || token == Close
+		rest := text[1:]
 		switch {
-		case first == '{' && !afterValue && depth < maxDimensions:
+		case closes:
+			token = Close
+			depth--
+		case text[0] == '{' && depth < maxDimensions:
 			token = Open
 			depth++
 		case depth == 0:
 			return false
-		case first == '}' && token != Delimiter:
-			token = Close
-			depth--
-		case first == delimiter && afterValue:
-			token = Delimiter
-		default:
+		case text[0] == '"':
 			token = Element
-			value, rest = cutValue(scratch, text, delimiter, &endsBareElement)
-			if value == nil || afterValue {
+			if value, rest = unquote(scratch, text); value == nil {
 				return false
 			}
-			if first != '"' && string(value) == "NULL" {
+		default:
+			token = Element
+			if value, rest = cutBare(text, delimiter, &endsBareElement); value == nil {
+				return false
+			}
+			if string(value) == "NULL" {
 				value = nil
 			}
 		}

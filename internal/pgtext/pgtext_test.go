@@ -31,10 +31,13 @@ func fields(text string) string {
 
 func elements(text string, delimiter byte) (shown string) {
 	ok := pgtext.WalkArray([]byte(text), delimiter, new([]byte), func(token pgtext.Token, value []byte) bool {
-		if token == pgtext.Element {
+		switch token {
+		case pgtext.Open:
+			shown += "["
+		case pgtext.Close:
+			shown += "]"
+		case pgtext.Element:
 			shown += show(value)
-		} else if token != pgtext.Delimiter {
-			shown += string(rune(token))
 		}
 		return true
 	})

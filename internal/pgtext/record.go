@@ -36,7 +36,11 @@ func AppendBounds(dst [][]byte, scratch *[]byte, text []byte) ([][]byte, error) 
 func appendList(dst [][]byte, scratch *[]byte, rest []byte) ([][]byte, error) {
 	for {
 		var value []byte
-		value, rest = cutValue(scratch, rest, ',', &endsBareField)
+		if len(rest) > 0 && rest[0] == '"' {
+			value, rest = unquote(scratch, rest)
+		} else {
+			value, rest = cutBare(rest, ',', &endsBareField)
+		}
 		dst = append(dst, value)
 		if len(rest) == 0 {
 			return dst, nil
@@ -50,24 +54,21 @@ func appendList(dst [][]byte, scratch *[]byte, rest []byte) ([][]byte, error) {
 
 var endsBareField = [256]bool{'"': true, '\\': true, '(': true, ')': true}
 
-// cutValue splits a quoted or a bare value off the start of text. If there is
-// none, the value is nil and the rest is all of text.
-func cutValue(scratch *[]byte, text []byte, delimiter byte, endsBare *[256]bool) (value, rest []byte) {
+// cutBare splits an unquoted value off the start of text. If there is none, the
+// value is nil and the rest is all of text.
+func cutBare(text []byte, delimiter byte, ends *[256]bool) (value, rest []byte) {
 	end := 0
-	for end < len(text) && text[end] != delimiter && !endsBare[text[end]] {
+	for end < len(text) && text[end] != delimiter && !ends[text[end]] {
 		end++
 	}
-	if end > 0 {
-		return text[:end:end], text[end:]
+	if end == 0 {
+		return nil, text
 	}
-	if len(text) > 0 && text[0] == '"' {
-		return unquote(scratch, text)
-	}
-	return nil, text
+	return text[:end:end], text[end:]
 }
 
-// unquote is cutValue for text that starts with a quote. It undoes both a
-// record's doubled quotes and an array's backslashes.
+// unquote does the same for a quoted value. It undoes both a record's doubled
+// quotes and an array's backslashes.
 func unquote(scratch *[]byte, text []byte) (value, rest []byte) {
 	buffer, from := *scratch, 1
 	for i := 1; i < len(text); i++ {
