@@ -23,7 +23,7 @@ var (
 	// ErrModeImpossible says that the source does not allow the mode that was asked for.
 	// The error also wraps a *detect.Blocker.
 	ErrModeImpossible = capture.ErrModeImpossible
-	// ErrIncomplete says that a sync left some table or sink behind, and did the rest.
+	// ErrIncomplete says that some table or sink was left behind. The next sync or run tries it again.
 	ErrIncomplete = capture.ErrIncomplete
 	// ErrTemporary says that a sync failed in a way that may pass, as when the source is away.
 	ErrTemporary = capture.ErrTemporary

@@ -151,7 +151,7 @@ func (r *runner) started() {
 func (r *runner) watchSinks(ctx context.Context, abort context.CancelCauseFunc) {
 	for await.Pause(ctx, 100*time.Millisecond) {
 		if err := r.sinks.Dead(); err != nil {
-			abort(fatal(err))
+			abort(fatal(marked{err, ErrIncomplete}))
 		}
 	}
 }
