@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -220,9 +221,14 @@ func TestTypedErrors(t *testing.T) {
 		_, err := stream.Sync(t.Context())
 		return err
 	}
-	require.ErrorIs(t, syncWith(pgwake.Options{Existing: true}), pgwake.ErrNoStream)
-	err := syncWith(pgwake.Options{Mode: event.Logical})
+	missing := filepath.Join(t.TempDir(), "missing")
+	_, err := pgwake.Open(pgwake.Options{StateDir: missing, Existing: true})
+	require.ErrorIs(t, err, pgwake.ErrNoStream)
+	require.NoDirExists(t, missing)
+	failed := t.TempDir()
+	err = syncWith(pgwake.Options{StateDir: failed, Mode: event.Logical})
 	require.ErrorIs(t, err, pgwake.ErrModeImpossible)
+	require.ErrorIs(t, syncWith(pgwake.Options{StateDir: failed, Existing: true}), pgwake.ErrNoStream, "its first start failed")
 	require.ErrorAs(t, err, new(*detect.Blocker))
 
 	require.NoError(t, syncWith(pgwake.Options{Mode: event.Trigger, StateDir: s.dir}))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -48,6 +49,9 @@ func Open(options Options) (_ *Stream, err error) {
 		return nil, err
 	}
 	o := &s.options
+	if o.Existing && !Exists(o.StateDir) {
+		return nil, fmt.Errorf("%w in %s; give its folder with Options.StateDir, or start one with `Stream.Sync` or `Stream.Run`", ErrNoStream, o.StateDir)
+	}
 	if s.lock, err = lockFolder(o.StateDir); err != nil {
 		return nil, err
 	}

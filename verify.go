@@ -23,7 +23,8 @@ import (
 type VerifyRequest struct {
 	// SinkID may be empty if there is only one.
 	SinkID string
-	// Repair mends what differs. The report is still of what was found.
+	// Repair mends what differs, and compares again. The report is of what was
+	// mended, and says Repaired, or else of what still differs.
 	Repair bool
 }
 
@@ -43,10 +44,10 @@ func (s *Stream) Verify(ctx context.Context, request VerifyRequest) (report *Ver
 	v := verifier{capture: s.capture, sinks: s.sinks, target: target, patience: s.options.RetryFor}
 	err = s.whileOpen(ctx, func(ctx context.Context) (err error) {
 		report, err = v.compare(ctx)
-		if err != nil || !request.Repair || !report.Differs() {
-			return err
+		if err == nil && request.Repair && report.Differs() {
+			report, err = v.repair(ctx, report)
 		}
-		return v.deliver(ctx, &capture.Repair{Sink: target.ID, Report: report})
+		return err
 	})
 	return report, err
 }
@@ -117,6 +118,17 @@ func (v verifier) compare(ctx context.Context) (*verify.Report, error) {
 	}
 	report.Equal = !report.Differs()
 	return report, nil
+}
+
+func (v verifier) repair(ctx context.Context, found *verify.Report) (*verify.Report, error) {
+	if err := v.deliver(ctx, &capture.Repair{Sink: v.target.ID, Report: found}); err != nil {
+		return nil, err
+	}
+	if after, err := v.compare(ctx); err != nil || after.Differs() {
+		return after, err
+	}
+	found.Repaired = true
+	return found, nil
 }
 
 func compareTables(ctx context.Context, source *pgx.Conn, replica sinks.Replica, tables []verify.Table, catchUp func(context.Context) error) (_ *verify.Report, err error) {

@@ -37,7 +37,7 @@ from the sink, and counts the changes since the last sync as differences.`,
 		}
 		var found *pgwake.VerifyReport
 		if pgwake.Exists(options.StateDir) {
-			found, err = compare(ctx, options, sinkID, *repair)
+			found, err = control.Verify(ctx, options, pgwake.VerifyRequest{SinkID: sinkID, Repair: *repair})
 		} else {
 			found, err = a.verifyStateless(ctx, options, *repair)
 		}
@@ -59,20 +59,6 @@ from the sink, and counts the changes since the last sync as differences.`,
 func rewordHint(text string) string {
 	const hint = "\n  TableReport.Keys "
 	return strings.ReplaceAll(text, hint, asFlags(hint))
-}
-
-// compare returns what a repair mended, or else what still differs.
-func compare(ctx context.Context, options pgwake.Options, sinkID string, repair bool) (*pgwake.VerifyReport, error) {
-	report, err := control.Verify(ctx, options, pgwake.VerifyRequest{SinkID: sinkID, Repair: repair})
-	if err != nil || !repair || !report.Differs() {
-		return report, err
-	}
-	after, err := control.Verify(ctx, options, pgwake.VerifyRequest{SinkID: sinkID})
-	if err != nil || after.Differs() {
-		return after, err
-	}
-	report.Repaired = true
-	return report, nil
 }
 
 // verifyOptions returns options with the Postgres sinks alone, so that no events

@@ -58,9 +58,6 @@ var errServed = errors.New("another process answers on the stream's socket")
 // openUnlessServed opens the stream here, or returns errServed.
 func openUnlessServed(ctx context.Context, options pgwake.Options) (*pgwake.Stream, error) {
 	dir := options.StateDir
-	if options.Existing && !pgwake.Exists(dir) {
-		return nil, fmt.Errorf("there is no stream in %s; give its folder with --state, or start one with `pgwake sync` or `pgwake run`", dir)
-	}
 	deadline := time.Now().Add(patience)
 	for {
 		if name, err := askName(ctx, dir); err == nil {
