@@ -16,6 +16,7 @@ func BenchmarkWrite(b *testing.B) {
 	for kind, start := range map[string]func(*testing.B) string{
 		"file":    func(b *testing.B) string { return "file:" + b.TempDir() + "/e.jsonl" },
 		"zstd":    func(b *testing.B) string { return "file:" + b.TempDir() + "/e.jsonl.zst" },
+		"gzip":    func(b *testing.B) string { return "file:" + b.TempDir() + "/e.jsonl.gz" },
 		"webhook": func(b *testing.B) string { return sinktest.NewWebhook(b).URL },
 		"kafka":   func(b *testing.B) string { return sinktest.NewKafka(b).URL("t") },
 		"nats":    func(b *testing.B) string { return sinktest.NewNATS(b).URL("s") },

@@ -19,21 +19,19 @@ const writebackFrom = 256 << 10
 // appender adds bytes to a file and keeps its journal. After an error it can
 // only be closed.
 type appender struct {
-	path        string
-	stream      string
-	compression compression
-	log         *zap.Logger
-
-	journal *journal
+	config
+	stream  string
+	log     *zap.Logger
+	journal journal
 	file    *os.File
 	opened  fs.FileInfo
 }
 
-func (a *appender) open() (err error) {
+func (a *appender) open() error {
 	if err := disk.MakeFolder(filepath.Dir(a.path)); err != nil {
 		return err
 	}
-	if a.journal, err = openJournal(beside(a.path, ".cursor")); err != nil {
+	if err := a.journal.open(beside(a.path, ".cursor")); err != nil {
 		return err
 	}
 	return a.attach()
@@ -54,7 +52,7 @@ func (a *appender) follow() error {
 
 // append adds data, which takes the file through seq.
 func (a *appender) append(data []byte, seq uint64) error {
-	j := a.journal
+	j := &a.journal
 	if len(data) > 0 && (j.Written.Size == 0 || j.Began.IsZero()) {
 		// Rotated files are named by Began, and must sort even if the clock goes back.
 		earliest := j.Began.Add(time.Millisecond)
@@ -92,32 +90,24 @@ func (a *appender) takeBack(to mark, end int64) {
 
 // sync makes all that was appended durable.
 func (a *appender) sync() error {
-	if a.journal.Written == a.journal.Synced {
+	j := &a.journal
+	if j.Written == j.Synced {
 		return nil
 	}
-	if err := a.syncFile(); err != nil {
-		return err
+	if j.Written.Size != j.Synced.Size {
+		if err := a.file.Sync(); err != nil {
+			// The kernel's cache still shows the bytes that it failed to store, and
+			// would fool the next attach.
+			a.takeBack(j.Synced, j.Written.Size)
+			return err
+		}
 	}
-	return a.journal.commit(a.journal.Written)
-}
-
-func (a *appender) syncFile() error {
-	j := a.journal
-	if j.Written.Size == j.Synced.Size {
-		return nil
-	}
-	err := disk.SyncData(a.file)
-	if err != nil {
-		// The kernel's cache still shows the bytes that it failed to store, and
-		// would fool the next attach.
-		a.takeBack(j.Synced, j.Written.Size)
-	}
-	return err
+	return j.commit(j.Written)
 }
 
 // finish syncs, and records that nothing more will be appended.
 func (a *appender) finish() error {
-	if err := a.syncFile(); err != nil {
+	if err := a.sync(); err != nil {
 		return err
 	}
 	a.journal.Closed = true
@@ -144,11 +134,6 @@ func (a *appender) rotate() error {
 
 // release closes the files. All that counts has been synced, so errors do not matter.
 func (a *appender) release() {
-	if a.file != nil {
-		_ = a.file.Close()
-	}
-	if a.journal != nil {
-		_ = a.journal.file.Close()
-	}
-	a.file, a.journal = nil, nil
+	_ = a.file.Close()
+	_ = a.journal.file.Close()
 }

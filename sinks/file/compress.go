@@ -2,9 +2,6 @@ package file
 
 import (
 	"bytes"
-	"errors"
-	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/klauspost/compress/gzip"
@@ -30,47 +27,34 @@ func compressionOf(path string) compression {
 }
 
 // sniff tells a file's compression by its first bytes.
-func sniff(file *os.File) (found compression, empty bool, err error) {
-	var head [4]byte
-	n, err := file.ReadAt(head[:], 0)
+func sniff(head []byte) compression {
 	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return plain, false, err
-	case bytes.HasPrefix(head[:], []byte{0x1f, 0x8b}):
-		return gzipped, false, nil
-	case head == [4]byte{0x28, 0xb5, 0x2f, 0xfd}:
-		return zstded, false, nil
+	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
+		return gzipped
+	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+		return zstded
 	}
-	return plain, n == 0, nil
+	return plain
 }
 
-// framer compresses lines into frames that stand alone.
-type framer struct {
-	writer interface {
-		io.WriteCloser
-		Reset(io.Writer)
-	}
-	out bytes.Buffer
-}
+// A framer appends lines to dst as a compressed frame that stands alone.
+type framer func(lines, dst []byte) []byte
 
-func newFramer(kind compression) (*framer, error) {
-	if kind == gzipped {
-		return &framer{writer: gzip.NewWriter(nil)}, nil
+// framer returns nil for a plain file.
+func (c compression) framer() framer {
+	switch c {
+	case zstded:
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1)) // only a bad option fails
+		return encoder.EncodeAll
+	case gzipped:
+		writer := gzip.NewWriter(nil)
+		return func(lines, dst []byte) []byte {
+			frame := bytes.NewBuffer(dst)
+			writer.Reset(frame)
+			_, _ = writer.Write(lines) // a Buffer takes everything
+			_ = writer.Close()
+			return frame.Bytes()
+		}
 	}
-	writer, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
-	return &framer{writer: writer}, err
-}
-
-// frame returns lines compressed. The result is valid until the next call.
-func (f *framer) frame(lines []byte) ([]byte, error) {
-	if len(lines) == 0 {
-		return nil, nil
-	}
-	f.out.Reset()
-	f.writer.Reset(&f.out)
-	if _, err := f.writer.Write(lines); err != nil {
-		return nil, err
-	}
-	err := f.writer.Close()
-	return f.out.Bytes(), err
+	return nil
 }

@@ -23,8 +23,8 @@ func TornPath(path string) string    { return beside(path, ".torn") }
 
 // Reboot makes the journal date from before the kernel started.
 func Reboot(path string) error {
-	j, err := openJournal(JournalPath(path))
-	if err != nil {
+	var j journal
+	if err := j.open(JournalPath(path)); err != nil {
 		return err
 	}
 	defer j.file.Close()

@@ -98,22 +98,14 @@ type journal struct {
 	file *os.File
 	// spare is the slot that takes the saves, 0 or 1.
 	spare int64
-	slot  []byte
 }
 
-func openJournal(path string) (*journal, error) {
-	file, err := openLocked(path, os.O_RDWR)
-	if err != nil {
-		return nil, err
+// open replaces j with the journal at path. The caller closes j.file, even after an error.
+func (j *journal) open(path string) (err error) {
+	*j = journal{}
+	if j.file, err = openLocked(path, os.O_RDWR); err != nil {
+		return err
 	}
-	j := &journal{file: file}
-	if err := j.load(); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return j, nil
-}
-
-func (j *journal) load() error {
 	slots := make([]byte, 2*slotSize)
 	size, err := j.file.ReadAt(slots, 0)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -128,14 +120,13 @@ func (j *journal) load() error {
 			j.spare = 1 - i
 		}
 	}
-	if size < len(slots) {
-		if _, err := j.file.WriteAt(slots[size:], int64(size)); err != nil {
-			return err
-		}
+	// Take the room for both slots now, if the file is new.
+	if _, err := j.file.WriteAt(slots[size:], int64(size)); err != nil {
+		return err
 	}
 	// A killed process may have left the newer slot unsynced, and the older is
 	// about to be overwritten.
-	return disk.SyncData(j.file)
+	return j.file.Sync()
 }
 
 func checksumText(body []byte) string {
@@ -149,8 +140,7 @@ func (j *journal) save() error {
 	if err != nil {
 		return err
 	}
-	j.slot = fmt.Appendf(j.slot[:0], "%s %s\n", checksumText(body), body)
-	_, err = j.file.WriteAt(j.slot, j.spare*slotSize)
+	_, err = j.file.WriteAt(fmt.Appendf(nil, "%s %s\n", checksumText(body), body), j.spare*slotSize)
 	return err
 }
 
@@ -161,7 +151,7 @@ func (j *journal) commit(at mark) error {
 	if err := j.save(); err != nil {
 		return err
 	}
-	if err := disk.SyncData(j.file); err != nil {
+	if err := j.file.Sync(); err != nil {
 		return err
 	}
 	j.spare = 1 - j.spare

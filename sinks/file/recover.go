@@ -31,7 +31,7 @@ func (a *appender) attach() (err error) {
 		return err
 	}
 	end.Seq = a.journal.handOver(a.stream, seq)
-	a.journal.Boot = disk.BootID()
+	a.journal.Boot = bootID()
 	a.journal.Closed = false
 	return a.journal.commit(end)
 }
@@ -39,7 +39,7 @@ func (a *appender) attach() (err error) {
 // recoverSeq returns how far the journal's stream has got, having removed
 // from the file anything of that stream's that goes further.
 func (a *appender) recoverSeq(size int64) (uint64, error) {
-	j := a.journal
+	j := &a.journal
 	if j.Generation == 0 {
 		return 0, nil
 	}
@@ -48,7 +48,7 @@ func (a *appender) recoverSeq(size int64) (uint64, error) {
 		return 0, err
 	}
 	// Only a power cut can lose a journal state that was saved but not synced.
-	journalIsLatest := j.Closed || (j.Boot != "" && j.Boot == disk.BootID())
+	journalIsLatest := j.Closed || (j.Boot != "" && j.Boot == bootID())
 	if !same || (journalIsLatest && size < j.Written.Size) {
 		// The file was moved away or emptied, and took its events with it.
 		return j.Written.Seq, nil
@@ -89,14 +89,14 @@ func (a *appender) setAside(start, end int64) error {
 
 // prepareEnd makes the file fit to append to, syncs it and marks its end.
 func (a *appender) prepareEnd() (mark, error) {
-	found, empty, err := sniff(a.file)
-	if err != nil || empty {
+	head, err := io.ReadAll(io.NewSectionReader(a.file, 0, 4))
+	if err != nil || len(head) == 0 {
 		return mark{}, err
 	}
-	if found != a.compression {
+	if found := sniff(head); found != a.compression {
 		return mark{}, sinks.Refusef("%s has compression %s, not %s; move it away or name another file", a.path, found, a.compression)
 	}
-	if found == plain {
+	if a.compression == plain {
 		if err := disk.EndLine(a.file); err != nil {
 			return mark{}, err
 		}
@@ -110,5 +110,11 @@ func (a *appender) prepareEnd() (mark, error) {
 	if _, err := a.file.ReadAt(tail, start); err != nil {
 		return mark{}, err
 	}
-	return mark{Size: start}.after(tail, 0), disk.SyncData(a.file)
+	return mark{Size: start}.after(tail, 0), a.file.Sync()
+}
+
+// bootID changes whenever the kernel starts, and is empty outside Linux.
+func bootID() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return string(id)
 }

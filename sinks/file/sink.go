@@ -24,7 +24,7 @@ type sink struct {
 	out     appender
 	encoder *format.Encoder
 	// framer is nil for a plain file. gathered are the lines for its next frame.
-	framer   *framer
+	framer   framer
 	gathered []byte
 	// through is the last seq taken, whether gathered or appended.
 	through uint64
@@ -33,14 +33,9 @@ type sink struct {
 	failed bool
 }
 
-func openSink(c config, encoder *format.Encoder, env sinks.Env) (_ *sink, err error) {
-	s := &sink{config: c, encoder: encoder}
-	s.out = appender{path: c.path, stream: env.Stream, compression: c.compression, log: env.Log}
-	if c.compression != plain {
-		if s.framer, err = newFramer(c.compression); err != nil {
-			return nil, err
-		}
-	}
+func openSink(c config, encoder *format.Encoder, env sinks.Env) (*sink, error) {
+	s := &sink{config: c, encoder: encoder, framer: c.compression.framer()}
+	s.out = appender{config: c, stream: env.Stream, log: env.Log}
 	if err := s.out.open(); err != nil {
 		s.out.release()
 		return nil, err
@@ -115,9 +110,9 @@ func (s *sink) appendGathered() error {
 	if s.framer == nil {
 		return nil
 	}
-	frame, err := s.framer.frame(s.gathered)
-	if err != nil {
-		return err
+	var frame []byte
+	if len(s.gathered) > 0 {
+		frame = s.framer(s.gathered, nil)
 	}
 	s.gathered = s.gathered[:0]
 	return s.out.append(frame, s.through)
@@ -140,9 +135,6 @@ func (s *sink) rotateIfDue() error {
 }
 
 func (s *sink) Due() time.Time {
-	if s.failed {
-		return time.Time{}
-	}
 	if at := s.rotateAt(); s.syncAt.IsZero() || !at.IsZero() && at.Before(s.syncAt) {
 		return at
 	}

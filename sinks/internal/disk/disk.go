@@ -60,7 +60,7 @@ func AppendLines(path string, lines io.Reader) error {
 	if _, err := io.Copy(file, lines); err != nil {
 		return err
 	}
-	if err := SyncData(file); err != nil {
+	if err := file.Sync(); err != nil {
 		return err
 	}
 	return SyncFolder(filepath.Dir(path))
