@@ -19,10 +19,7 @@ func Refusef(format string, args ...any) error {
 	return &RefusedError{Err: fmt.Errorf(format, args...)}
 }
 
-// Error returns the cause's text.
 func (e *RefusedError) Error() string { return e.Err.Error() }
-
-// Unwrap returns the cause.
 func (e *RefusedError) Unwrap() error { return e.Err }
 
 // BusyError is a failure whose destination said when to try again. The stream
@@ -32,10 +29,7 @@ type BusyError struct {
 	After time.Duration
 }
 
-// Error returns the cause's text.
 func (e *BusyError) Error() string { return e.Err.Error() }
-
-// Unwrap returns the cause.
 func (e *BusyError) Unwrap() error { return e.Err }
 
 // ErrOusted says that another stream has taken over the destination. A running
@@ -83,5 +77,4 @@ func (e *RejectedError) Error() string {
 	return fmt.Sprintf("%s: %v; or add #dead-letter=PATH to the sink to set such events aside", e.Event, e.Err)
 }
 
-// Unwrap returns the cause.
 func (e *RejectedError) Unwrap() error { return e.Err }

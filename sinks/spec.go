@@ -25,6 +25,8 @@ var (
 	urlScheme  = regexp.MustCompile(`^(?:stdout(?:$|[?#])|[A-Za-z][A-Za-z0-9+]*:)`)
 	optionName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.-]*$`)
 	hostPort   = regexp.MustCompile(`^(?:\[[^\]]*\]|[^:]*)(?::[0-9]*)?$`)
+	// The last @ before the path ends the credentials, as a password may hold one.
+	urlParts = regexp.MustCompile(`^[^:]*://(?:([^/?]*)@)?([^/?]*)([^?]*)`)
 
 	// The query of a webhook or a Postgres URL belongs to its server. These
 	// schemes have no such use for it.
@@ -123,13 +125,10 @@ type Address struct {
 	Path string
 }
 
-// Address splits "scheme://user:password@host,host/path". It is zero for a
+// Address splits "scheme://user:password@host,host/path". It is empty for a
 // sink that names no host.
 func (s Spec) Address() Address {
-	credentials, hosts, path, ok := s.split()
-	if !ok {
-		return Address{}
-	}
+	credentials, hosts, path, _ := s.split()
 	user, password, _ := strings.Cut(credentials, ":")
 	return Address{
 		User: unescape(user), Password: unescape(password),
@@ -154,19 +153,11 @@ func (s Spec) ID() string {
 func (s Spec) String() string { return s.ID() }
 
 func (s Spec) split() (credentials, hosts, path string, ok bool) {
-	_, rest, _ := strings.Cut(s.URL, ":")
-	rest, ok = strings.CutPrefix(rest, "//")
-	if !ok || s.Scheme() == "file" || s.Scheme() == "tiles" {
+	parts := urlParts.FindStringSubmatch(s.URL)
+	if parts == nil || s.Scheme() == "file" || s.Scheme() == "tiles" {
 		return "", "", "", false
 	}
-	hosts, _, _ = strings.Cut(rest, "?")
-	if slash := strings.IndexByte(hosts, '/'); slash >= 0 {
-		hosts, path = hosts[:slash], hosts[slash:]
-	}
-	if at := strings.LastIndexByte(hosts, '@'); at >= 0 {
-		credentials, hosts = hosts[:at], hosts[at+1:]
-	}
-	return credentials, hosts, path, true
+	return parts[1], parts[2], parts[3], true
 }
 
 func unescape(text string) string {

@@ -12,8 +12,7 @@ import (
 // all of a send's records are in their partitions' buffers. For a topic that is
 // new to it, the client puts them there in the background, while it is sending.
 type gate struct {
-	mu     sync.Mutex
-	opened sync.Cond
+	opened *sync.Cond
 	// awaited counts the records that are not yet buffered.
 	awaited int
 }
@@ -23,24 +22,18 @@ var (
 	_ kgo.HookProduceRecordPartitioned = (*gate)(nil)
 )
 
-func newGate() *gate {
-	g := &gate{}
-	g.opened.L = &g.mu
-	return g
-}
-
 // await closes the gate until so many records are buffered. Zero opens it.
 func (g *gate) await(records int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	g.opened.L.Lock()
+	defer g.opened.L.Unlock()
 	g.awaited = records
 	g.opened.Broadcast()
 }
 
 // OnProduceRecordPartitioned is called by the client as it buffers a record.
 func (g *gate) OnProduceRecordPartitioned(*kgo.Record, int32) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	g.opened.L.Lock()
+	defer g.opened.L.Unlock()
 	g.awaited--
 	if g.awaited == 0 {
 		g.opened.Broadcast()
@@ -49,8 +42,8 @@ func (g *gate) OnProduceRecordPartitioned(*kgo.Record, int32) {
 
 // OnBrokerRead is called by the client between reading an answer and handling it.
 func (g *gate) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	g.opened.L.Lock()
+	defer g.opened.L.Unlock()
 	for key == kmsg.Produce.Int16() && g.awaited > 0 {
 		g.opened.Wait()
 	}

@@ -13,10 +13,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/internal/await"
 	"github.com/pgwake/pgwake/internal/jsontext"
 	"github.com/pgwake/pgwake/internal/memo"
 	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks/internal/coalesce"
 	"github.com/pgwake/pgwake/sinks/internal/remote"
 )
 
@@ -76,7 +78,7 @@ func (s *sink) prepare(ctx context.Context, stream string, messages *format.Mess
 			Topic: topic, Partition: byKey, Offset: -1,
 			Key: s.key(source), Value: messages.At(i), Headers: s.header(stream, source),
 		}
-		if sinks.WholeTable(source) {
+		if coalesce.WholeTable(source) {
 			for record.Partition = range s.partitions[topic] {
 				s.records = append(s.records, record)
 			}
@@ -97,13 +99,13 @@ func (s *sink) prepare(ctx context.Context, stream string, messages *format.Mess
 // table without a key share one, and so stay in order.
 func (s *sink) key(source *event.Record) []byte {
 	start := len(s.text)
-	if len(source.Shape.Key) > 0 && !sinks.WholeTable(source) {
+	if len(source.Shape.Key) > 0 && !coalesce.WholeTable(source) {
 		s.text = s.encoder.AppendKey(s.text, source)
 		return s.text[start:]
 	}
 	s.text = jsontext.AppendString(append(s.text, `{"schema":`...), []byte(source.Shape.Schema))
 	s.text = jsontext.AppendString(append(s.text, `,"table":`...), []byte(source.Shape.Name))
-	if sinks.WholeTable(source) {
+	if coalesce.WholeTable(source) {
 		s.text = jsontext.AppendString(append(s.text, `,"op":`...), []byte(source.Op.String()))
 	}
 	s.text = append(s.text, '}')
@@ -141,9 +143,7 @@ func (s *sink) lookUp(ctx context.Context, topic string) error {
 			s.partitions[topic] = int32(len(found.Partitions))
 			return err
 		}
-		select {
-		case <-time.After(lookUpPause):
-		case <-ctx.Done():
+		if !await.Pause(ctx, lookUpPause) {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -118,7 +119,7 @@ func (c config) open(_ context.Context, env sinks.Env) (sinks.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	answers := newGate()
+	answers := &gate{opened: sync.NewCond(new(sync.Mutex))}
 	client, err := kgo.NewClient(append([]kgo.Opt{kgo.WithHooks(answers)}, c.client...)...)
 	if err != nil {
 		return nil, &sinks.RefusedError{Err: err}

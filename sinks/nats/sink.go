@@ -33,8 +33,8 @@ type sink struct {
 	conn     *nats.Conn
 	jet      jetstream.JetStream
 	subjects memo.Map[event.Shape, string]
-	// broken gets the failures for which no acknowledgement will ever come.
-	broken chan error
+	// broken ends with a failure for which no acknowledgement will ever come.
+	broken context.Context
 
 	// rows are those in the wave.
 	rows    coalesce.Rows[struct{}]
@@ -73,7 +73,7 @@ func (s *sink) waveSize(records []*event.Record) int {
 	s.rows.Reset()
 	wave := records[:min(maxWave, len(records))]
 	for i, record := range wave {
-		if sinks.WholeTable(record) {
+		if coalesce.WholeTable(record) {
 			return max(i, 1)
 		}
 		if _, repeated := s.rows.Find(record); repeated {
@@ -101,16 +101,15 @@ func (s *sink) publish(ctx context.Context, stream string, messages *format.Mess
 			s.acks = append(s.acks, ack)
 		}
 	}
-	timeout := time.NewTimer(s.timeout)
-	defer timeout.Stop()
+	timeout := time.After(s.timeout)
 	for i, ack := range s.acks {
 		select {
 		case <-ack.Ok():
 		case err := <-ack.Err():
 			return i, err
-		case err := <-s.broken:
-			return i, err
-		case <-timeout.C:
+		case <-s.broken.Done():
+			return i, context.Cause(s.broken)
+		case <-timeout:
 			return i, fmt.Errorf("no acknowledgement in %s; check that a stream takes %s", s.timeout, ack.Msg().Subject)
 		case <-ctx.Done():
 			return i, ctx.Err()

@@ -89,13 +89,8 @@ func (c config) open(_ context.Context, env sinks.Env) (_ sinks.Sink, err error)
 }
 
 func (s *sink) dial() (err error) {
-	s.broken = make(chan error, 1)
-	report := func(err error) {
-		select {
-		case s.broken <- err:
-		default:
-		}
-	}
+	broken, report := context.WithCancelCause(context.Background())
+	s.broken = broken
 	handlers := []nats.Option{
 		nats.ClosedHandler(func(*nats.Conn) { report(nats.ErrConnectionClosed) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {

@@ -13,10 +13,18 @@ package registry
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
+	"github.com/pgwake/pgwake/sinks/internal/disk"
 )
 
 // maxWindowBytes closes a window early, at the end of the batch that passes it.
@@ -37,13 +45,6 @@ type debouncer struct {
 	// closeAt is zero while no window is open. last is its latest batch, without records.
 	closeAt time.Time
 	last    event.Batch
-}
-
-func newDebouncer(next stage, length time.Duration, log windowLog) *debouncer {
-	return &debouncer{
-		stage: next, length: length, window: window{barriers: map[uint32]int{}},
-		log: log, repeats: slices.Clone(log.Ends),
-	}
 }
 
 func (d *debouncer) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
@@ -92,10 +93,10 @@ func (d *debouncer) closeWindow(ctx context.Context) error {
 
 // send passes on the window's events as batch, and empties the window.
 func (d *debouncer) send(ctx context.Context, batch event.Batch) error {
-	batch.Records = d.window.coalesced()
+	batch.Records = d.window.take()
 	d.pending = append(d.pending, batch.Through)
 	seq, err := d.stage.Write(ctx, &batch)
-	d.window.reset()
+	clear(batch.Records) // or an idle window would keep their rows in memory
 	d.closeAt = time.Time{}
 	d.acknowledge(seq)
 	return err
@@ -127,4 +128,40 @@ func (d *debouncer) Flush(ctx context.Context) (uint64, error) {
 	seq, err := d.stage.Flush(ctx)
 	d.acknowledge(seq)
 	return d.acknowledged, err
+}
+
+// maxLoggedWindows is far more than a stream sends without storing its cursor.
+const maxLoggedWindows = 1024
+
+// windowLog stores the seqs at which the latest debounce windows ended.
+type windowLog struct {
+	Stream string   `json:"stream"`
+	Ends   []uint64 `json:"ends"`
+	// path is empty if the log is not kept.
+	path string
+}
+
+// load starts keeping the log in the sink's folder, and returns the ends that are there.
+func (l *windowLog) load(env sinks.Env) ([]uint64, error) {
+	l.path = filepath.Join(env.Dir, "windows.json")
+	content, err := os.ReadFile(l.path)
+	if err == nil {
+		err = json.Unmarshal(content, l)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot read %s: %w; remove it", l.path, err)
+	}
+	if l.Stream != env.Stream {
+		l.Stream, l.Ends = env.Stream, nil
+	}
+	return slices.Clone(l.Ends), nil
+}
+
+func (l *windowLog) add(end uint64) error {
+	if l.path == "" {
+		return nil
+	}
+	l.Ends = append(l.Ends[max(0, len(l.Ends)+1-maxLoggedWindows):], end)
+	content, _ := json.Marshal(l) // a text and numbers cannot fail
+	return disk.Replace(l.path, content)
 }

@@ -9,11 +9,6 @@ import (
 	"github.com/pgwake/pgwake/event"
 )
 
-// newLimiter lets a tenth of a second's events go at once.
-func newLimiter(perSecond float64) *rate.Limiter {
-	return rate.NewLimiter(rate.Limit(perSecond), max(1, int(perSecond/10)))
-}
-
 // throttle limits events a second.
 type throttle struct {
 	stage
@@ -34,22 +29,20 @@ func (t *throttle) Write(ctx context.Context, batch *event.Batch) (acknowledged 
 		piece.Open = !endsTransaction(last, &rest.Records[0])
 		seq, err := t.pass(ctx, &piece)
 		acknowledged = max(acknowledged, seq)
-		// The stream cannot flush the sink while this batch takes its time.
-		if err == nil && t.flushIsDue() {
-			seq, err = t.Flush(ctx)
-			acknowledged = max(acknowledged, seq)
-		}
 		if err != nil {
 			return acknowledged, err
+		}
+		// The stream cannot flush the sink while this batch takes its time.
+		if due := t.Due(); !due.IsZero() && !time.Now().Before(due) {
+			seq, err := t.Flush(ctx)
+			acknowledged = max(acknowledged, seq)
+			if err != nil {
+				return acknowledged, err
+			}
 		}
 	}
 	seq, err := t.pass(ctx, &rest)
 	return max(acknowledged, seq), err
-}
-
-func (t *throttle) flushIsDue() bool {
-	due := t.Due()
-	return !due.IsZero() && !time.Now().Before(due)
 }
 
 // endsTransaction reports whether it is certain that no transaction spans the two records.

@@ -3,8 +3,12 @@ package registry
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
+	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/sinks"
 )
 
@@ -30,18 +34,22 @@ type resumable struct {
 // stages are the options that wrap a sink. Each is zero if it is not given.
 type stages struct {
 	debounce   time.Duration
-	ops        opSet
+	ops        uint8 // a bit for each event.Op
 	rate       float64
 	deadLetter string
 }
 
 func readStages(options *sinks.Options) stages {
-	s := stages{
-		debounce:   options.Duration("debounce", 0),
-		ops:        readOps(options),
-		rate:       options.Float("rate", 0, 0.001, 1e9),
-		deadLetter: options.String("dead-letter", ""),
+	s := stages{debounce: options.Duration("debounce", 0)}
+	for _, name := range options.List("ops") {
+		var op event.Op
+		if op.UnmarshalText([]byte(name)) != nil {
+			options.Invalid("ops", "a list from snapshot, insert, update, delete, truncate and schema")
+		}
+		s.ops |= 1 << op
 	}
+	s.rate = options.Float("rate", 0, 0.001, 1e9)
+	s.deadLetter = options.String("dead-letter", "")
 	if options.Has("dead-letter") && (s.deadLetter == "" || s.deadLetter == "true") {
 		options.Invalid("dead-letter", "the path of a file")
 	}
@@ -52,7 +60,9 @@ func (s stages) apply(target sinks.Target) sinks.Target {
 	if s == (stages{}) {
 		return target
 	}
-	open, limiter := target.Open, newLimiter(s.rate)
+	open := target.Open
+	// A tenth of a second's events may go at once.
+	limiter := rate.NewLimiter(rate.Limit(s.rate), max(1, int(s.rate/10)))
 	target.Open = func(ctx context.Context, env sinks.Env) (sinks.Sink, error) {
 		sink, err := open(ctx, env)
 		if err != nil {
@@ -73,14 +83,14 @@ func (s stages) apply(target sinks.Target) sinks.Target {
 			first = &opFilter{stage: first, ops: s.ops}
 		}
 		if s.debounce > 0 {
-			ends := windowLog{Stream: env.Stream}
+			gatherer := &debouncer{stage: first, length: s.debounce, window: window{barriers: map[uint32]int{}}}
 			// A sink that keeps its own cursor never sees a window twice.
-			if !resumes {
-				if err := ends.load(env.Dir); err != nil {
+			if !resumes && env.Dir != "" {
+				if gatherer.repeats, err = gatherer.log.load(env); err != nil {
 					return nil, errors.Join(err, sink.Close())
 				}
 			}
-			first = newDebouncer(first, s.debounce, ends)
+			first = gatherer
 		}
 		if resumes {
 			return resumable{first, resumer}, nil
@@ -88,4 +98,18 @@ func (s stages) apply(target sinks.Target) sinks.Target {
 		return first, nil
 	}
 	return target
+}
+
+// opFilter passes on only some operations.
+type opFilter struct {
+	stage
+	ops  uint8
+	kept []event.Record
+}
+
+func (f *opFilter) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
+	f.kept = append(f.kept[:0], batch.Records...)
+	filtered := *batch
+	filtered.Records = slices.DeleteFunc(f.kept, func(r event.Record) bool { return f.ops&(1<<r.Op) == 0 })
+	return f.stage.Write(ctx, &filtered)
 }

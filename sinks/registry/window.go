@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/pgwake/pgwake/event"
-	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/sinks/internal/coalesce"
 )
 
@@ -33,7 +32,7 @@ func (w *window) add(next *event.Record) {
 	record := *next
 	record.After, record.Before = slices.Clone(next.After), slices.Clone(next.Before)
 	w.size += recordOverhead + len(record.After) + len(record.Before)
-	if sinks.WholeTable(&record) {
+	if coalesce.WholeTable(&record) {
 		w.barriers[record.Shape.Table] = len(w.records)
 	} else if len(record.Shape.Key) > 0 {
 		i, seen := w.latest.Find(&record)
@@ -46,7 +45,7 @@ func (w *window) add(next *event.Record) {
 }
 
 // bytes returns about how much memory the window takes.
-func (w *window) bytes() int { return w.size + w.latest.KeyBytes() }
+func (w *window) bytes() int { return w.size + w.latest.KeyBytes }
 
 // merge makes next stand for earlier too, if one event can say what both do.
 // A snapshot does not say whether its row is new to the sink, so it merges only
@@ -79,14 +78,12 @@ func merge(earlier, next *event.Record) bool {
 	return true
 }
 
-// coalesced returns what is left of the records. Only reset may follow it.
-func (w *window) coalesced() []event.Record {
-	return slices.DeleteFunc(w.records, func(r event.Record) bool { return r.Op == superseded })
-}
-
-func (w *window) reset() {
-	clear(w.records)
+// take empties the window, and returns what is left of its records. They are
+// valid until the next add.
+func (w *window) take() []event.Record {
+	left := slices.DeleteFunc(w.records, func(r event.Record) bool { return r.Op == superseded })
 	clear(w.barriers)
 	w.latest.Reset()
 	w.records, w.size = w.records[:0], 0
+	return left
 }

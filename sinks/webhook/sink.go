@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,10 +28,13 @@ const (
 )
 
 type sink struct {
-	config
-	sender  string
-	encoder *format.Encoder
-	client  *http.Client
+	url      *url.URL
+	header   http.Header
+	keys     signingKeys
+	client   *http.Client
+	splitter remote.Splitter
+	sender   string
+	encoder  *format.Encoder
 }
 
 func (s *sink) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
@@ -49,9 +53,7 @@ func (s *sink) post(ctx context.Context, stream string, records []*event.Record,
 		return withoutURL(err)
 	}
 	request.Header = s.header.Clone()
-	if host := s.header.Get("Host"); host != "" {
-		request.Host = host
-	}
+	request.Host = cmp.Or(s.header.Get("Host"), request.Host)
 	// A retry may hold more events than the first try did. The id names both
 	// ends, so that a receiver which drops repeated ids does not drop those.
 	first, last := records[0], records[len(records)-1]

@@ -1,13 +1,11 @@
 package coalesce_test
 
 import (
-	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/pgwake/pgwake/event"
-	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/sinks/internal/coalesce"
 )
 
@@ -33,34 +31,4 @@ func TestRowsAreKnownByTableAndKey(t *testing.T) {
 		}
 		require.Equal(t, []int{3, 1, 1}, rows.Values)
 	}
-}
-
-func BenchmarkRows(b *testing.B) {
-	var records []*event.Record
-	for i := range 10_000 {
-		records = append(records, insert(1, strconv.Itoa(i), "x", "tenant"))
-	}
-	b.Run("Rows", func(b *testing.B) {
-		var rows coalesce.Rows[int]
-		for b.Loop() {
-			rows.Reset()
-			for i, record := range records {
-				value, _ := rows.Find(record)
-				*value = i
-			}
-		}
-	})
-	b.Run("map", func(b *testing.B) {
-		rows := map[string]int{}
-		var key []byte
-		for b.Loop() {
-			clear(rows)
-			for i, record := range records {
-				key = sinks.AppendRowKey(key[:0], record)
-				if _, seen := rows[string(key)]; !seen {
-					rows[string(key)] = i
-				}
-			}
-		}
-	})
 }

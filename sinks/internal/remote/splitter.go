@@ -16,7 +16,6 @@ const growAfter = 64
 type PayloadError struct{ Err error }
 
 func (e *PayloadError) Error() string { return e.Err.Error() }
-func (e *PayloadError) Unwrap() error { return e.Err }
 
 // Splitter cuts batches into sends. After a PayloadError it halves their size,
 // until they are taken or the event at fault stands alone.
