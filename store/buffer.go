@@ -50,10 +50,7 @@ func (b *buffer) key(offset uint32) []byte {
 }
 
 func (b *buffer) sized(offset uint32) (value []byte, end uint32) {
-	size, width := uint64(b.data[offset]), 1
-	if size >= 0x80 {
-		size, width = binary.Uvarint(b.data[offset:])
-	}
+	size, width := binary.Uvarint(b.data[offset:])
 	end = offset + uint32(width) + uint32(size)
 	return b.data[offset+uint32(width) : end : end], end
 }

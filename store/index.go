@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"slices"
+	"sort"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -74,20 +74,15 @@ func (w *Writer) index(id indexID) (ix *Index, err error) {
 	}
 	ix = &Index{w: w, id: id}
 	if id.kind() == Entries {
-		if ix.storedRows, err = w.store.Rows(id.table()); err != nil {
+		rows, err := w.store.get(idKey(rowsKind, id.table()))
+		if err != nil {
 			return nil, err
 		}
+		ix.storedRows, _ = binary.Varint(rows)
 	}
 	ix.Rows = ix.storedRows
 	w.indexes.byID[id] = ix
 	return ix, nil
-}
-
-// Rows returns a table's committed row count.
-func (s *Store) Rows(table uint32) (int64, error) {
-	value, err := s.get(idKey(rowsKind, table))
-	rows, _ := binary.Varint(value)
-	return rows, err
 }
 
 func (ix *Index) fullKey(key []byte) []byte {
@@ -221,52 +216,39 @@ func (ix *Index) Scan(each func(key, entry []byte) error, spans ...Span) error {
 	}
 	ix.w.indexes.scanned = true
 	changes := ix.recent.sorted()
-	position := func(key []byte) int {
-		i, _ := slices.BinarySearchFunc(changes, key, func(p sortKey, key []byte) int { return bytes.Compare(ix.recent.key(p.offset), key) })
-		return i
-	}
 	for i := 0; i < len(spans) && err == nil; i++ {
-		span, within := spans[i], changes
-		if span.To != nil {
-			within = within[:position(span.To)]
-		}
-		err = ix.merge(it, span, within[position(span.From):], each)
+		err = ix.merge(it, spans[i], changes, each)
 	}
 	return errors.Join(err, ix.w.store.explain(it.Close()))
 }
 
-// merge lays a span's changes over its stored entries.
-func (ix *Index) merge(it *pebble.Iterator, span Span, changes []sortKey, each func(key, entry []byte) error) (err error) {
-	var changedKey, changedEntry []byte
-	nextChange := func() {
-		changedKey = nil
-		if len(changes) > 0 {
-			changedKey, changedEntry, _ = ix.recent.at(changes[0].offset)
-			changes = changes[1:]
+// merge lays the changes within a span over its stored entries.
+func (ix *Index) merge(it *pebble.Iterator, span Span, changes []sortKey, each func(key, entry []byte) error) error {
+	storedBelow := func(limit []byte) error {
+		for ; it.Valid() && (limit == nil || bytes.Compare(it.Key()[len(ix.id):], limit) < 0); it.Next() {
+			if err := each(it.Key()[len(ix.id):], it.Value()); err != nil {
+				return err
+			}
+		}
+		return ix.w.store.explain(it.Error())
+	}
+	it.SeekGE(ix.fullKey(span.From))
+	first := sort.Search(len(changes), func(i int) bool { return bytes.Compare(ix.recent.key(changes[i].offset), span.From) >= 0 })
+	for _, change := range changes[first:] {
+		key, entry, _ := ix.recent.at(change.offset)
+		if !span.Holds(key) {
+			break
+		}
+		err := storedBelow(key)
+		if err == nil && entry != nil {
+			err = each(key, entry)
+		}
+		if err != nil {
+			return err
+		}
+		if it.Valid() && bytes.Equal(it.Key()[len(ix.id):], key) {
+			it.Next()
 		}
 	}
-	nextChange()
-	for valid := it.SeekGE(ix.fullKey(span.From)); err == nil; {
-		var key []byte
-		if valid {
-			key = it.Key()[len(ix.id):]
-			valid = span.To == nil || bytes.Compare(key, span.To) < 0
-		}
-		switch {
-		case valid && (changedKey == nil || bytes.Compare(key, changedKey) < 0):
-			err = each(key, it.Value())
-			valid = it.Next()
-		case changedKey == nil || it.Error() != nil:
-			return ix.w.store.explain(it.Error())
-		default:
-			if valid && bytes.Equal(key, changedKey) {
-				valid = it.Next()
-			}
-			if changedEntry != nil {
-				err = each(changedKey, changedEntry)
-			}
-			nextChange()
-		}
-	}
-	return err
+	return storedBelow(span.To)
 }

@@ -19,9 +19,8 @@ const (
 )
 
 var (
-	headKey      = []byte("h")
-	lastTableKey = []byte("t")
-	versionKey   = []byte("v")
+	headKey    = []byte("h")
+	versionKey = []byte("v")
 )
 
 func idKey(kind byte, id uint32) []byte   { return binary.BigEndian.AppendUint32([]byte{kind}, id) }

@@ -86,21 +86,21 @@ func TestPrivateChunksOfEarlierFormatsLieInTheLog(t *testing.T) {
 	}
 }
 
-func TestLastTableSurvivesARestartAndIgnoresScratch(t *testing.T) {
+func TestLastTableSurvivesARestart(t *testing.T) {
 	disk := vfs.NewMem()
 	s := open(t, disk, "/state")
 	w := s.Writer()
-	for i, table := range []uint32{5, 2, Scratch | 9} {
+	for i, table := range []uint32{5, 2} {
 		require.NoError(t, w.AddShape(&event.Shape{ID: uint32(i + 1), Table: table}))
 	}
-	require.EqualValues(t, 5, s.LastTable())
 	require.NoError(t, w.Commit(false))
 	require.NoError(t, w.Close())
 	for range 2 {
+		last, err := s.LastTable()
+		require.NoError(t, err)
+		require.EqualValues(t, 5, last)
 		require.NoError(t, s.Close())
 		s = open(t, disk, "/state")
-		require.EqualValues(t, 5, s.LastTable())
-		require.NoError(t, s.db.Delete(lastTableKey, pebble.Sync)) // as in an earlier format
 	}
 }
 

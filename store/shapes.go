@@ -1,9 +1,7 @@
 package store
 
 import (
-	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/pgwake/pgwake/event"
@@ -18,8 +16,7 @@ func (w *Writer) AddShape(shape *event.Shape) error {
 	c := w.next
 	c.shapes = append(c.shapes, shape)
 	c.urgent = true
-	lastTable := binary.BigEndian.AppendUint32(nil, w.store.raiseLastTable(shape.Table))
-	return errors.Join(c.batch.Set(idKey(shapeKind, shape.ID), value, nil), c.batch.Set(lastTableKey, lastTable, nil))
+	return c.batch.Set(idKey(shapeKind, shape.ID), value, nil)
 }
 
 // Shape is Store.Shape, with the shapes that are not yet committed.
@@ -54,31 +51,14 @@ func (s *Store) Shape(id uint32) (*event.Shape, error) {
 // Shapes returns every committed shape, oldest first.
 func (s *Store) Shapes() ([]*event.Shape, error) { return decodeAll[event.Shape](s, []byte{shapeKind}) }
 
-// LastTable returns the highest table ID that may be in the log. It rises before
-// the commit that adds a table's first shape.
-func (s *Store) LastTable() uint32 { return s.raiseLastTable(0) }
-
-func (s *Store) raiseLastTable(table uint32) uint32 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if table < Scratch {
-		s.lastTable = max(s.lastTable, table)
-	}
-	return s.lastTable
-}
-
-func (s *Store) loadLastTable() error {
-	value, err := s.get(lastTableKey)
-	if err != nil {
-		return err
-	}
-	if len(value) == 4 {
-		s.lastTable = binary.BigEndian.Uint32(value)
-		return nil
-	}
-	shapes, err := s.Shapes() // earlier formats lack the key
+// LastTable returns the highest table ID in the log. It waits for a commit that is
+// being written, whose seqs may lie below those of a later Reserve.
+func (s *Store) LastTable() (last uint32, err error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	shapes, err := s.Shapes()
 	for _, shape := range shapes {
-		s.raiseLastTable(shape.Table)
+		last = max(last, shape.Table)
 	}
-	return err
+	return last, err
 }

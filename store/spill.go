@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
@@ -33,8 +34,10 @@ type indexSet struct {
 	// uncommitted is what the buffers have grown by since the last commit.
 	uncommitted int
 	// scanned says that a buffer has been sorted for a scan since then.
-	scanned  bool
-	spilling *task
+	scanned bool
+	// spilling waits for the spill that is under way, if any, and spilled says that it would not have to.
+	spilling func() error
+	spilled  atomic.Bool
 }
 
 // size is the memory that the buffers take, or a replay of the notes would read.
@@ -56,23 +59,17 @@ func (set *indexSet) closeLookups() (err error) {
 	return err
 }
 
-// frozen is an index's buffer as it is being spilled.
-type frozen struct {
-	id indexID
-	buffer
-}
-
 // startSpill spills the buffers once the commit that is being written is durable, as
 // Pebble must not have a change before that.
-func (set *indexSet) startSpill(writing *task) error {
+func (set *indexSet) startSpill(awaitCommit func() error) error {
 	s, lastNote := set.store, set.lastNote
 	if err := errors.Join(set.awaitSpill(), s.checkSpace(set.size())); err != nil {
 		return err
 	}
-	buffers := map[Kind][]frozen{}
+	changed := map[Kind][]*Index{}
 	for id, ix := range set.byID {
 		if ix.recent.count > 0 {
-			buffers[id.kind()] = append(buffers[id.kind()], frozen{id, ix.recent})
+			changed[id.kind()] = append(changed[id.kind()], ix)
 		}
 		ix.spilling = ix.recent
 		ix.recent = buffer{expected: len(ix.spilling.data)}
@@ -80,20 +77,25 @@ func (set *indexSet) startSpill(writing *task) error {
 	}
 	set.noteBytes = 0
 	set.spilling = start(func() error {
-		if err := writing.wait(); err != nil {
+		defer set.spilled.Store(true)
+		if err := awaitCommit(); err != nil {
 			return err
 		}
-		return s.explain(s.spill(buffers, lastNote))
+		return s.explain(s.spill(changed, lastNote))
 	})
 	return nil
 }
 
 // awaitSpill returns once Pebble has all but the recent buffers.
 func (set *indexSet) awaitSpill() error {
-	if err := set.spilling.wait(); err != nil || set.spilling == nil {
+	if set.spilling == nil {
+		return nil
+	}
+	if err := set.spilling(); err != nil {
 		return err
 	}
 	set.spilling = nil
+	set.spilled.Store(false)
 	for _, ix := range set.byID {
 		ix.measured = ix.measured && ix.spilling.count == 0
 		ix.spilling = buffer{}
@@ -101,19 +103,15 @@ func (set *indexSet) awaitSpill() error {
 	return set.store.explain(set.closeLookups())
 }
 
-// spill hands buffers to Pebble as sorted tables, and then drops their notes.
-func (s *Store) spill(buffers map[Kind][]frozen, lastNote uint64) error {
-	var paths []string
+// spill hands the indexes' spilling buffers to Pebble as sorted tables, and then drops their notes.
+func (s *Store) spill(changed map[Kind][]*Index, lastNote uint64) error {
 	// One table for both kinds would overlap all that lies between them.
-	for kind, ofKind := range buffers {
+	for kind, indexes := range changed {
 		path := s.path(bufferDir, string(kind)+".sst")
-		if err := s.writeTable(path, ofKind); err != nil {
+		if err := s.writeTable(path, indexes); err != nil {
 			return err
 		}
-		paths = append(paths, path)
-	}
-	if len(paths) > 0 {
-		if err := s.db.Ingest(context.Background(), paths); err != nil {
+		if err := s.db.Ingest(context.Background(), []string{path}); err != nil {
 			return err
 		}
 	}
@@ -123,19 +121,19 @@ func (s *Store) spill(buffers map[Kind][]frozen, lastNote uint64) error {
 	return s.removeFiles(bufferDir, func(number uint64) bool { return number <= lastNote })
 }
 
-func (s *Store) writeTable(path string, buffers []frozen) error {
+func (s *Store) writeTable(path string, indexes []*Index) error {
 	file, err := s.fs.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
 	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), s.tableOptions)
-	slices.SortFunc(buffers, func(a, b frozen) int { return bytes.Compare(a.id[:], b.id[:]) })
+	slices.SortFunc(indexes, func(a, b *Index) int { return bytes.Compare(a.id[:], b.id[:]) })
 	var full []byte
-	for _, b := range buffers {
-		changes := b.sorted()
+	for _, ix := range indexes {
+		changes := ix.spilling.sorted()
 		for i := 0; i < len(changes) && err == nil; i++ {
-			key, entry, _ := b.at(changes[i].offset)
-			full = append(append(full[:0], b.id[:]...), key...)
+			key, entry, _ := ix.spilling.at(changes[i].offset)
+			full = append(append(full[:0], ix.id[:]...), key...)
 			if entry != nil {
 				err = table.Set(full, entry)
 			} else {

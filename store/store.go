@@ -33,12 +33,11 @@ type Store struct {
 	trimming sync.Mutex
 
 	// mu guards the fields below.
-	mu        sync.Mutex
-	head      Head
-	reserved  uint64
-	grown     chan struct{}
-	shapes    map[uint32]*event.Shape
-	lastTable uint32
+	mu       sync.Mutex
+	head     Head
+	reserved uint64
+	grown    chan struct{}
+	shapes   map[uint32]*event.Shape
 	// private is only appended to or replaced, so Private can share it.
 	private []PrivateChunk
 }
@@ -122,7 +121,7 @@ func (s *Store) load() error {
 		s.private = append(s.private, PrivateChunk{c.last, c.Audience, c.Stashed.Size})
 		return nil
 	}
-	if err := errors.Join(err, s.loadLastTable(), s.chunks([]byte{privateKind}, listPrivate)); err != nil {
+	if err := errors.Join(err, s.chunks([]byte{privateKind}, listPrivate)); err != nil {
 		return s.explain(err)
 	}
 	// The witness comes first: if commits were lost, their files are evidence and not strays.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/pgwake/pgwake/event"
 )
@@ -15,7 +16,7 @@ type Writer struct {
 	store *Store
 	// One commit is gathered while the last is written.
 	next, last *commit
-	writing    *task
+	awaitLast  func() error
 	// previous is what the next record is encoded against.
 	previous event.Record
 	indexes  indexSet
@@ -24,13 +25,13 @@ type Writer struct {
 // Writer returns a new Writer.
 func (s *Store) Writer() *Writer {
 	head, _ := s.Head()
-	return &Writer{store: s, indexes: indexSet{store: s},
+	return &Writer{store: s, indexes: indexSet{store: s}, awaitLast: func() error { return nil },
 		next: &commit{batch: s.db.NewBatch()}, last: &commit{batch: s.db.NewBatch(), open: head.Open}}
 }
 
 // Close drops what was gathered, and waits for what is being written.
 func (w *Writer) Close() error {
-	err := errors.Join(w.writing.wait(), w.indexes.awaitSpill(), w.indexes.closeLookups(), w.next.batch.Close(), w.last.batch.Close())
+	err := errors.Join(w.awaitLast(), w.indexes.awaitSpill(), w.indexes.closeLookups(), w.next.batch.Close(), w.last.batch.Close())
 	return w.store.explain(err)
 }
 
@@ -61,13 +62,13 @@ func (w *Writer) Commit(open bool) error {
 }
 
 // Wait returns once the last commit is durable, and shown by Head.
-func (w *Writer) Wait() error { return w.writing.wait() }
+func (w *Writer) Wait() error { return w.awaitLast() }
 
 // CommitAsync is Commit, but may return while the disk is still at work. Wait,
 // or the next commit, then reports a failure.
 func (w *Writer) CommitAsync(open bool) error {
 	s, c := w.store, w.next
-	if err := errors.Join(w.writing.wait(), s.checkSpace(w.Size()), w.indexes.closeLookups()); err != nil {
+	if err := errors.Join(w.awaitLast(), s.checkSpace(w.Size()), w.indexes.closeLookups()); err != nil {
 		return s.explain(err)
 	}
 	if err := w.indexes.stage(c); err != nil {
@@ -77,8 +78,8 @@ func (w *Writer) CommitAsync(open bool) error {
 	w.last.reset()
 	w.next, w.last = w.last, w.next
 	w.previous = event.Record{}
-	w.writing = start(func() error { return s.explain(s.write(c)) })
-	if w.indexes.spilling.ended() {
+	w.awaitLast = start(func() error { return s.explain(s.write(c)) })
+	if w.indexes.spilled.Load() {
 		if err := w.indexes.awaitSpill(); err != nil {
 			return err
 		}
@@ -89,7 +90,7 @@ func (w *Writer) CommitAsync(open bool) error {
 		}
 	}
 	if c.urgent {
-		return w.writing.wait()
+		return w.awaitLast()
 	}
 	return nil
 }
@@ -101,40 +102,12 @@ func (w *Writer) Tidy() error {
 	if w.indexes.uncommitted > 0 || w.next.urgent || w.indexes.size() < worthSpilling {
 		return nil
 	}
-	return w.indexes.startSpill(w.writing)
+	return w.indexes.startSpill(w.awaitLast)
 }
 
-// task is work in the background. A nil one has nothing to do.
-type task struct {
-	done chan struct{}
-	err  error
-}
-
-func start(work func() error) *task {
-	t := &task{done: make(chan struct{})}
-	go func() {
-		defer close(t.done)
-		t.err = work()
-	}()
-	return t
-}
-
-func (t *task) wait() error {
-	if t == nil {
-		return nil
-	}
-	<-t.done
-	return t.err
-}
-
-func (t *task) ended() bool {
-	if t == nil {
-		return true
-	}
-	select {
-	case <-t.done:
-		return true
-	default:
-		return false
-	}
+// start runs work in the background. The function that it returns waits for the result.
+func start(work func() error) (wait func() error) {
+	wait = sync.OnceValue(work)
+	go func() { _ = wait() }()
+	return wait
 }

@@ -34,7 +34,6 @@ type seeder struct {
 // attempt is a seed under way. It is stored with every commit that has its rows.
 type attempt struct {
 	Audience store.Audience `json:"audience"`
-	Attempt  uint32         `json:"attempt"`
 	Table    uint32         `json:"table"`
 	Shape    uint32         `json:"shape"`
 	// Storage changes whenever the table's rows may have moved, or changed without being written.
@@ -55,24 +54,27 @@ func (s *seeder) load(from *store.Store) error {
 		return err
 	}
 	s.underway = map[store.Audience]*attempt{}
-	tables := map[store.Audience]uint32{}
 	for _, seed := range seeds {
 		s.underway[seed.Audience] = seed
-		tables[seed.Audience] = seed.Table
 	}
-	return s.sinks.Underway(tables)
+	return s.prune()
 }
 
 // prune gives up the seeds that cannot go on. A sink that still needs one gets it afresh.
-func (s *seeder) prune() (err error) {
+func (s *seeder) prune() error {
+	sound := map[store.Audience]uint32{}
 	for _, seed := range s.underway {
 		if t := s.tables.ByID(seed.Table); t != nil && t.Shape().ID == seed.Shape && !t.Snapshotting() {
-			_, failure := t.Failure()
-			if (failure == nil || pg.Locked(failure)) && s.sinks.Continues(seed.Audience, seed.Table, seed.Attempt) {
-				continue
+			if _, failure := t.Failure(); failure == nil || pg.Locked(failure) {
+				sound[seed.Audience] = seed.Table
 			}
 		}
-		err = errors.Join(err, s.sinks.Cancel(seed.Audience, seed.Table), s.forget(seed))
+	}
+	waiting, err := s.sinks.Continue(sound)
+	for _, seed := range s.underway {
+		if !waiting[seed.Audience] {
+			err = errors.Join(err, s.forget(seed))
+		}
 	}
 	return err
 }
@@ -98,17 +100,17 @@ func (s *seeder) needed(t *tables.Table) bool { return s.next(t) != nil }
 // paused reports whether a seed is waiting for its sink to take what it has been sent.
 func (s *seeder) paused() bool {
 	for _, seed := range s.underway {
-		if t := s.tables.ByID(seed.Table); t != nil && s.sinks.NeedsSeed(t.Shape()) && !s.needed(t) {
+		if t := s.tables.ByID(seed.Table); t != nil && s.lacked(t) && !s.needed(t) {
 			return true
 		}
 	}
 	return false
 }
 
-// unfinished reports whether any sink that is up still lacks a table.
-func (s *seeder) unfinished() bool {
-	return slices.ContainsFunc(s.tables.Live, func(t *tables.Table) bool { return s.sinks.NeedsSeed(t.Shape()) })
-}
+// lacked reports whether a sink that is up lacks a table, though it may not be ready for the rows.
+func (s *seeder) lacked(t *tables.Table) bool { return len(s.sinks.Seeds(t.Shape())) > 0 }
+
+func (s *seeder) unfinished() bool { return slices.ContainsFunc(s.tables.Live, s.lacked) }
 
 // advance sends the next chunk of a seed, or ends it. The visit must be aligned.
 func (s *seeder) advance(ctx context.Context, v *visit) error {
@@ -128,11 +130,10 @@ func (s *seeder) advance(ctx context.Context, v *visit) error {
 		if err := s.log.Commit(); err != nil {
 			return err
 		}
-		number, err := need.Begin()
-		if number == 0 || err != nil {
+		if needed, err := need.Begin(); !needed || err != nil {
 			return err
 		}
-		seed = &attempt{Audience: need.Audience, Attempt: number, Table: v.table.ID, Shape: v.table.Shape().ID, Storage: s.storage(v.table), Seen: v.cut.Snapshot}
+		seed = &attempt{Audience: need.Audience, Table: v.table.ID, Shape: v.table.Shape().ID, Storage: s.storage(v.table), Seen: v.cut.Snapshot}
 		s.underway[seed.Audience] = seed
 	}
 	var done bool

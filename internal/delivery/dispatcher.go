@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -45,7 +46,8 @@ type Dispatcher struct {
 	follow bool
 	// claimed are the sinks that this process feeds, if only now and then.
 	claimed []sinks.Target
-	limits  limits
+	maxLog  int64
+	retain  time.Duration
 }
 
 // run is the time from a Start to its Stop.
@@ -77,11 +79,11 @@ const (
 // New loads the sinks' cursors.
 func New(s *store.Store, config Config) (*Dispatcher, error) {
 	cursors, err := loadCursors(s)
-	return &Dispatcher{config: config, store: s, cursors: cursors, limits: unlimited,
+	return &Dispatcher{config: config, store: s, cursors: cursors, maxLog: math.MaxInt64, retain: math.MaxInt64,
 		wake: make(chan struct{}, 1), changed: make(chan struct{})}, err
 }
 
-// Wake is signalled when Seeds, NeedsSeed, Continues, Notices or Dead may have a new answer.
+// Wake is signalled when Seeds, Continue, Notices or Dead may have a new answer.
 func (d *Dispatcher) Wake() <-chan struct{} { return d.wake }
 
 func (d *Dispatcher) broadcast() {

@@ -21,7 +21,7 @@
 //  1. logs the [Dispatcher.Notices], commits, and calls [Seed.Begin];
 //  2. logs a private schema event, and a private truncate if the Seed asks for one;
 //  3. logs private rows, a chunk at a time while the Seed is Ready, between anyone's
-//     events and across restarts, for as long as [Dispatcher.Continues];
+//     events and across restarts, while [Dispatcher.Continue] says that the sink waits;
 //  4. logs the private changes that bring those rows up to the log's position, commits,
 //     and calls [Seed.Done] before it commits another public row event of the table.
 //
@@ -35,7 +35,7 @@
 // A replica that may have the table already gets everything from the truncate to Done,
 // other tables' events included, as one open transaction. Holding the rows back would keep
 // that transaction short, but would need disk for the whole table. So that replica commits
-// nothing until the attempt ends, and the engine must [Dispatcher.Cancel] one that it
-// cannot go on with: the replica then rolls back, and gets the rest without the seed.
+// nothing until the attempt ends. If the engine cannot go on with one, [Dispatcher.Continue]
+// cancels it: the replica then rolls back, and gets the rest without the seed.
 // When the stream does not follow, [Dispatcher.Drain] cancels such an attempt.
 package delivery

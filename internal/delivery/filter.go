@@ -29,12 +29,17 @@ func (f *filter) keep(r *event.Record, audience store.Audience) bool {
 	}
 	f.dispatcher.mu.Lock()
 	defer f.dispatcher.mu.Unlock()
-	f.lastTable = 0
-	if r.Op == event.Schema && public && f.reseeds(r) {
+	f.lastTable = noTable
+	if !f.wants(r.Shape) {
+		return false
+	}
+	if r.Op == event.Schema && public && f.displaces(r) && !f.covers(table, r.Seq) {
+		// A new seed takes the event's place. That is saved with the cursor that passes the event.
+		f.require(table, true)
 		await.Signal(f.dispatcher.wake)
 		return false
 	}
-	if !f.wants(r.Shape) || !f.accepts(r, audience) {
+	if !f.accepts(r, audience) {
 		return false
 	}
 	switch a := f.Attempts[table]; {
@@ -45,17 +50,6 @@ func (f *filter) keep(r *event.Record, audience store.Audience) bool {
 	case a != nil && a.Atomic && f.atomic[table] == nil:
 		f.atomic[table] = a
 	}
-	return true
-}
-
-// reseeds follows a public schema event, and reports whether a new seed takes its place.
-// The change is saved with the cursor that passes the event.
-func (f *filter) reseeds(r *event.Record) bool {
-	table := r.Shape.Table
-	if !f.wants(r.Shape) || !f.displaces(r) || f.covers(table, r.Seq) {
-		return false
-	}
-	f.require(table, true)
 	return true
 }
 
@@ -77,7 +71,7 @@ func (f *filter) holdOpen(batch *event.Batch) (ended bool, err error) {
 		switch {
 		case a != f.Attempts[table] || a.Cancelled:
 			return false, errReopen
-		case f.within(table, batch.Through+1):
+		case f.pending(table) || batch.Through < f.Seeded[table]:
 			batch.Open = true
 		default:
 			delete(f.atomic, table)
@@ -99,13 +93,4 @@ func (f *filter) transactionEnd() uint64 {
 		}
 	}
 	return end
-}
-
-// cancelUnfinished cancels the attempts that keep the sink's transaction open.
-func (f *filter) cancelUnfinished() {
-	for table, a := range f.atomic {
-		if f.underway(table) == a.Number {
-			f.cancel(table)
-		}
-	}
 }

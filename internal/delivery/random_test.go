@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -9,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/pgwake/pgwake/store"
 )
 
 // The source's table a has the rows 1 to n. Whatever befalls its seeds, a replica only ever
@@ -21,17 +22,23 @@ func TestRandomSeedsLoseAndRepeatNothing(t *testing.T) {
 			r.SetLimits(1<<30, 0)
 			r.admit(destinations...)
 			var rows int
-			sent := map[string]int{}
+			sent := map[store.Audience]int{}
 			advance := func() {
+				tables := map[store.Audience]uint32{}
+				for audience := range sent {
+					tables[audience] = 1
+				}
+				waiting, err := r.Continue(tables)
+				r.ok(err)
 				for _, seed := range r.Seeds(r.a) {
-					key := func() string { return fmt.Sprint(seed.Audience, seed.Attempt) }
 					switch {
 					case !seed.Ready:
-					case !r.Continues(seed.Audience, 1, seed.Attempt):
+					case !waiting[seed.Audience]:
+						sent[seed.Audience] = 0
 						r.announce(&seed, r.a)
-					case sent[key()] < rows:
-						sent[key()]++
-						r.commit(seed.Audience, row(r.a, strconv.Itoa(sent[key()]), 0))
+					case sent[seed.Audience] < rows:
+						sent[seed.Audience]++
+						r.commit(seed.Audience, row(r.a, strconv.Itoa(sent[seed.Audience]), 0))
 					default:
 						r.done(&seed)
 					}
@@ -48,7 +55,7 @@ func TestRandomSeedsLoseAndRepeatNothing(t *testing.T) {
 				case step < 14:
 					r.ok(r.Reseed(sink.id, 1))
 				case step < 15:
-					r.ok(r.Underway(nil))
+					r.cancel()
 				case step < 17:
 					r.restart(destinations...)
 				case step < 19:
@@ -64,7 +71,7 @@ func TestRandomSeedsLoseAndRepeatNothing(t *testing.T) {
 				sink.fail(nil)
 			}
 			r.pass(time.Minute)
-			for r.NeedsSeed(r.a) {
+			for len(r.Seeds(r.a)) > 0 {
 				advance()
 			}
 			r.ok(r.Drain(r.Context(), "", 0))

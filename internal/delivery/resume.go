@@ -49,7 +49,7 @@ func (w *worker) resume(ctx context.Context, sink sinks.Sink) (err error) {
 			w.require(table, dirty)
 		}
 		if w.Selection != w.target.Selection {
-			w.cancelAllBut(0) // the sink may no longer want their rows
+			w.cancelAllBut(noTable) // the sink may no longer want their rows
 		}
 		w.Selection, w.Layout = w.target.Selection, w.target.Layout
 		w.open, w.everOpen = true, true
@@ -73,28 +73,29 @@ func (w *worker) adopt(at sinkCursor, resumes bool) error {
 		}
 		at.foreign = lacks || at.seq > w.offered
 	}
+	head, _ := d.store.Head()
 	switch {
 	case at.foreign:
 		// This comes first: once the sink has started over, nothing shows that the folder is an old copy.
 		if err := d.distrust(w.run.startSeq); err != nil {
 			return err
 		}
-		w.startOver("it holds events that this state folder lacks, from another copy of it", at)
+		return w.startOver("it holds events that this state folder lacks, from another copy of it", at)
 	case !w.known():
-		w.startOver("it is new", at)
+		return w.startOver("it is new", at)
 	case w.target.Replica != nil && !at.found && w.Seq > w.Start:
-		w.startOver("it has lost some or all of its tables", at)
+		return w.startOver("it has lost some or all of its tables", at)
 	case at.found:
 		w.Seq = max(at.seq, w.Start)
 	}
-	if head, _ := d.store.Head(); w.Seq < head.Trimmed {
-		w.startOver(fellBehind, at)
+	if w.Seq < head.Trimmed {
+		return w.startOver(fellBehind, at)
 	}
 	return nil
 }
 
 // startOver moves the sink to the end of the log, to be seeded with every table.
-func (w *worker) startOver(why string, at sinkCursor) {
+func (w *worker) startOver(why string, at sinkCursor) error {
 	d := w.dispatcher
 	w.log.Warn("sending a sink the current rows first", zap.String("why", why))
 	head, _ := d.store.Head()
@@ -102,16 +103,21 @@ func (w *worker) startOver(why string, at sinkCursor) {
 		d.store.Reserve(at.seq)
 		head.Seq = max(head.Seq, at.seq)
 	}
+	lastTable, err := d.store.LastTable()
+	if err != nil {
+		return err
+	}
 	isNew := !w.known()
 	w.Listed = w.Listed || isNew
 	w.roster.rewind(w.Seq)
-	w.reset(head.Seq, d.store.LastTable())
+	w.reset(head.Seq, lastTable)
 	w.handed = w.Seq
 	w.Blank = isNew && !at.found
 	w.AllDirty = !w.Blank || w.target.Replica != nil // a replica's tables may have been made by hand
 	w.SchemaOnly = w.Blank && d.config.NoSnapshot
 	w.Selection = w.target.Selection
 	d.cursors[w.ID] = w.cursor
+	return nil
 }
 
 // addedTables returns the tables that a change of the sink's options brings in,

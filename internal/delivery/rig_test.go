@@ -307,9 +307,18 @@ func (r *rig) announce(seed *Seed, shape *event.Shape, rows ...event.Record) {
 
 func (r *rig) done(seed *Seed) { r.ok(seed.Done(r.head().Seq)) }
 
+// continues reports whether a seed's sink waits for more of its table, and cancels all other attempts.
 func (r *rig) continues(seed *Seed) bool {
 	synctest.Wait()
-	return r.Continues(seed.Audience, seed.table, seed.Attempt)
+	waiting, err := r.Continue(map[store.Audience]uint32{seed.Audience: seed.table})
+	r.ok(err)
+	return waiting[seed.Audience]
+}
+
+// cancel gives up every unfinished attempt.
+func (r *rig) cancel() {
+	_, err := r.Continue(nil)
+	r.ok(err)
 }
 
 // woken reports whether Wake has been signalled since the last call.

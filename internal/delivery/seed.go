@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/await"
@@ -19,27 +18,26 @@ type Seed struct {
 	Rows bool
 	// Truncate says that a new attempt must start with one, as the sink may have rows.
 	Truncate bool
-	// Ready is false while the sink is down, or has many private records still to take.
+	// Ready is false while the sink has many private records still to take.
 	Ready bool
-	// Attempt is the one that is underway, or 0.
-	Attempt uint32
 
 	dispatcher *Dispatcher
 	table      uint32
 	atomic     bool
+	// attempt is the one that Done ends.
+	attempt *attempt
 }
 
-// Seeds returns what the started sinks need of a table, which has this shape now.
+// Seeds returns what the open sinks need of a table, which has this shape now.
 func (d *Dispatcher) Seeds(shape *event.Shape) (seeds []Seed) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	table := shape.Table
 	for _, w := range d.workers {
-		if !w.pending(table) || !w.wants(shape) {
+		if !w.needsSeed(shape) {
 			continue
 		}
-		seed := Seed{Audience: w.Audience, Attempt: w.underway(table), dispatcher: d, table: table}
-		seed.Ready = w.takesSeeds() && !w.backlogged()
+		seed := Seed{Audience: w.Audience, Ready: !w.backlogged(), dispatcher: d, table: table, attempt: w.Attempts[table]}
 		seed.Rows = w.Required[table] || !w.SchemaOnly
 		seed.Truncate = seed.Rows && (w.AllDirty || w.Dirty[table] || w.roster.holder(shape) != nil)
 		newToSink := w.Blank && !w.Dirty[table]
@@ -49,18 +47,12 @@ func (d *Dispatcher) Seeds(shape *event.Shape) (seeds []Seed) {
 	return seeds
 }
 
-// NeedsSeed reports whether a table has a Seed that is Ready, or will be once its sink
-// has caught up. It leaves out sinks that are down, for which a sync must not wait.
-func (d *Dispatcher) NeedsSeed(shape *event.Shape) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.ContainsFunc(d.workers, func(w *worker) bool { return w.takesSeeds() && w.pending(shape.Table) && w.wants(shape) })
+// needsSeed leaves out a sink that is down, for which a sync must not wait, or is about to start over.
+func (w *worker) needsSeed(shape *event.Shape) bool {
+	return w.open && w.TrustedTo == nil && w.pending(shape.Table) && w.wants(shape)
 }
 
-func (w *worker) takesSeeds() bool { return w.open && w.TrustedTo == nil }
-
-// backlogged reports whether the sink has too many private records still to take. If
-// so, the engine is woken once it has fewer.
+// backlogged reports whether the sink has too many private records still to take.
 func (w *worker) backlogged() bool {
 	var size int64
 	for _, chunk := range w.dispatcher.store.Private() {
@@ -68,74 +60,56 @@ func (w *worker) backlogged() bool {
 			size += chunk.Size
 		}
 	}
-	w.seedsPaused = size > maxBacklog
-	return w.seedsPaused
+	return size > maxBacklog
 }
 
-// Begin durably starts a new attempt, and sets s.Attempt to it. It must precede the commit of
-// the attempt's first record. If the sink no longer needs the seed, the attempt is 0.
-func (s *Seed) Begin() (uint32, error) {
-	s.Attempt = 0
-	err := s.dispatcher.updateSeeding(s.Audience, func(c *cursor) {
-		if !c.pending(s.table) {
-			return
+// Begin durably starts a new attempt, unless the sink no longer needs the seed. It must
+// precede the commit of the attempt's first record.
+func (s *Seed) Begin() (begun bool, err error) {
+	err = s.dispatcher.updateSeeding(s.Audience, func(c *cursor) {
+		begun = c.pending(s.table)
+		if begun {
+			head, _ := s.dispatcher.store.Head()
+			s.attempt = &attempt{After: head.Seq, Atomic: s.atomic}
+			c.Attempts[s.table] = s.attempt
+			c.Dirty[s.table] = s.Rows
 		}
-		head, _ := s.dispatcher.store.Head()
-		c.LastAttempt++
-		s.Attempt = c.LastAttempt
-		c.Attempts[s.table] = &attempt{Number: s.Attempt, After: head.Seq, Atomic: s.atomic}
-		c.Dirty[s.table] = s.Rows
 	})
-	return s.Attempt, err
+	return begun, err
 }
 
-// Done says that s.Attempt ends at seq, which is committed. It does nothing if the attempt no longer Continues.
+// Done says that the attempt ends at seq, which is committed. It does nothing if the attempt was cancelled.
 func (s *Seed) Done(seq uint64) error {
 	return s.dispatcher.updateSeeding(s.Audience, func(c *cursor) {
-		if s.Attempt != 0 && s.Attempt == c.underway(s.table) {
+		if c.underway(s.table) && c.Attempts[s.table] == s.attempt {
 			c.Seeded[s.table] = seq
 			delete(c.Dirty, s.table)
 		}
 	})
 }
 
-// Continues reports whether a sink still waits for the rest of an attempt. One that is not
-// started may, though Seeds leaves it out.
-func (d *Dispatcher) Continues(audience store.Audience, table, attempt uint32) bool {
+// Continue is told which table the engine can go on with for each audience, and returns the
+// audiences that still wait for the rest of it. It cancels all other unfinished attempts,
+// such as one that began just before a crash. Their sinks still need those seeds.
+func (d *Dispatcher) Continue(tables map[store.Audience]uint32) (waiting map[store.Audience]bool, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	c := d.cursorOf(audience)
-	if c == nil || attempt == 0 || c.underway(table) != attempt {
-		return false
-	}
 	head, _ := d.store.Head()
-	if w := d.worker(c.ID); w != nil && w.open {
-		return w.handed >= head.Trimmed
-	}
-	return c.Seq >= head.Trimmed
-}
-
-// Cancel gives up a table's unfinished attempt, if there is one. The sink still needs the seed.
-func (d *Dispatcher) Cancel(audience store.Audience, table uint32) error {
-	return d.updateSeeding(audience, func(c *cursor) {
-		if c.underway(table) != 0 {
-			c.cancel(table)
+	waiting = map[store.Audience]bool{}
+	for id, c := range d.cursors {
+		table, reached := tables[c.Audience], c.Seq
+		if w := d.worker(id); w != nil && w.open {
+			reached = w.handed
 		}
-	})
-}
-
-// Underway says which table the engine is in the middle of for each audience, and cancels
-// all other unfinished attempts, such as one that began just before a crash.
-func (d *Dispatcher) Underway(tables map[store.Audience]uint32) (err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, c := range d.cursors {
-		if len(c.Attempts) > 0 {
-			c.cancelAllBut(tables[c.Audience])
+		if reached < head.Trimmed {
+			table = noTable
+		}
+		if c.cancelAllBut(table) {
 			err = errors.Join(err, d.saveSeeding(c))
 		}
+		waiting[c.Audience] = c.underway(table)
 	}
-	return err
+	return waiting, err
 }
 
 // Reseed has a sink sent a table's rows again, as its copy is wrong.
@@ -161,26 +135,17 @@ func (d *Dispatcher) Audience(sinkID string) (store.Audience, error) {
 	return 0, d.unknown(sinkID)
 }
 
-// cursorOf returns nil if the audience's sink was forgotten, or its cursor reset.
-func (d *Dispatcher) cursorOf(audience store.Audience) *cursor {
-	for _, c := range d.cursors {
-		if c.Audience == audience {
-			return c
-		}
-	}
-	return nil
-}
-
-// updateSeeding changes and saves an audience's cursor, if it still has one.
+// updateSeeding changes and saves an audience's cursor, unless its sink was forgotten or has started over.
 func (d *Dispatcher) updateSeeding(audience store.Audience, change func(*cursor)) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	c := d.cursorOf(audience)
-	if c == nil {
-		return nil
+	for _, c := range d.cursors {
+		if c.Audience == audience {
+			change(c)
+			return d.saveSeeding(c)
+		}
 	}
-	change(c)
-	return d.saveSeeding(c)
+	return nil
 }
 
 func (d *Dispatcher) saveSeeding(c *cursor) error {

@@ -33,7 +33,7 @@ func TestASeedIsInterleavedWithEveryonesEvents(t *testing.T) {
 		require.Equal(r, "a before, a during, b other, a after", old.took())
 		require.Equal(r, "active", r.state("late"))
 		require.False(r, r.continues(seed))
-		require.False(r, r.NeedsSeed(r.a))
+		require.Empty(r, r.Seeds(r.a))
 	})
 }
 
@@ -41,12 +41,12 @@ func TestHalfASeedMeetsNoChangeOfSchema(t *testing.T) {
 	simulate(t, func(r *rig) {
 		late := &destination{id: "late"}
 		r.restart(late)
-		seed := r.begin(r.a, "first")
+		r.begin(r.a, "first")
 		require.Equal(r, "a schema, a first", late.took())
 		altered := r.shape(1, "a")
 		r.schema(altered, &event.Detail{Previous: r.a})
 		require.Empty(r, late.took())
-		r.ok(r.Cancel(seed.Audience, 1))
+		r.cancel()
 		r.done(r.begin(altered, "again"))
 		require.Equal(r, "a schema, a truncate, a again", late.took())
 	})
@@ -75,7 +75,7 @@ func TestWithoutSnapshotsANewSinkIsOnlyToldOfSchemas(t *testing.T) {
 		seed := r.seed(r.a)
 		_, err := seed.Begin()
 		r.ok(err)
-		r.ok(r.Cancel(seed.Audience, 1))
+		r.cancel()
 		require.False(r, r.seed(r.a).Rows || r.seed(r.a).Truncate)
 		r.ok(r.Reseed("replica", 1))
 		require.True(r, r.seed(r.a).Rows && r.seed(r.a).Truncate)
@@ -91,10 +91,9 @@ func TestASeedGoesOnAfterARestart(t *testing.T) {
 			require.Contains(r, sink.took(), "a first", "a table that is new to a sink fills bit by bit")
 
 			r.restart(sink)
-			r.ok(r.Underway(map[store.Audience]uint32{seed.Audience: 1}))
 			require.True(r, r.continues(seed))
 			resumed := r.seed(r.a)
-			require.Equal(r, seed.Attempt, resumed.Attempt)
+			require.Equal(r, seed.attempt, resumed.attempt)
 			r.insert(r.a, "during")
 			r.commit(seed.Audience, row(r.a, "last", 0))
 			r.done(resumed)
@@ -113,7 +112,6 @@ func TestANewAttemptTruncatesAndVoidsTheLast(t *testing.T) {
 		sink.took()
 		r.commit(first.Audience, row(r.a, "skipped", 0))
 		second := r.begin(r.a, "again")
-		require.False(r, r.continues(first))
 		r.done(first)
 		require.True(r, r.continues(second))
 		r.done(second)
@@ -125,7 +123,7 @@ func TestANewAttemptTruncatesAndVoidsTheLast(t *testing.T) {
 func TestWhatEndsAnAttempt(t *testing.T) {
 	for name, lose := range map[string]func(r *rig, sink *destination){
 		"forgotten":  func(r *rig, _ *destination) { r.ok(r.Forget("sink")) },
-		"not stored": func(r *rig, _ *destination) { r.ok(r.Underway(nil)) },
+		"not stored": func(r *rig, _ *destination) { r.cancel() },
 		"other tables": func(r *rig, sink *destination) {
 			sink.selection = `tables=["a"] exclude=[]`
 			r.start(sink)
@@ -154,7 +152,7 @@ func TestWhatEndsAnAttempt(t *testing.T) {
 				r.done(seed)
 
 				r.restart(sink)
-				require.Zero(r, r.seed(r.a).Attempt)
+				require.False(r, r.continues(r.seed(r.a)))
 				r.ok(r.Trim())
 				require.Empty(r, r.store.Private())
 			})
@@ -174,7 +172,7 @@ func TestASeedWaitsForItsSinkAndForNoOther(t *testing.T) {
 		for r.seed(r.a).Ready {
 			r.commit(seed.Audience, row(r.a, "large", maxBacklog/4))
 		}
-		require.True(r, r.NeedsSeed(r.a))
+		require.NotEmpty(r, r.Seeds(r.a))
 		began := time.Now()
 		r.ok(r.WaitForRoom(r.Context()))
 		require.Zero(r, time.Since(began))
@@ -198,8 +196,7 @@ func TestASinkThatIsDownIsNotReady(t *testing.T) {
 		sink.fail(errDown)
 		seed := r.begin(r.a, "first")
 		require.True(r, r.woken())
-		require.False(r, r.seed(r.a).Ready)
-		require.False(r, r.NeedsSeed(r.a))
+		require.Empty(r, r.Seeds(r.a))
 
 		sink.fail(nil)
 		r.pass(time.Minute)
@@ -281,9 +278,8 @@ func TestAReplicaRollsBackASeedThatIsGivenUp(t *testing.T) {
 		giveUp func(r *rig, seed *Seed)
 		want   string
 	}{
-		"cancelled":  {func(r *rig, seed *Seed) { r.ok(r.Cancel(seed.Audience, 1)) }, "b other"},
-		"not stored": {func(r *rig, _ *Seed) { r.ok(r.Underway(nil)) }, "b other"},
-		"sync ends":  {func(r *rig, _ *Seed) { r.ok(r.Drain(r.Context(), "", 0)) }, "b other"},
+		"cancelled": {func(r *rig, _ *Seed) { r.cancel() }, "b other"},
+		"sync ends": {func(r *rig, _ *Seed) { r.ok(r.Drain(r.Context(), "", 0)) }, "b other"},
 		"begun again": {func(r *rig, _ *Seed) { r.done(r.begin(r.a, "again")) },
 			"b other, a schema, a truncate, a again"},
 	} {
@@ -313,7 +309,7 @@ func TestASeedIsVoidIfItsTableLeftTheSelectionMeanwhile(t *testing.T) {
 		r.done(seed)
 		release()
 		require.Equal(r, "b other", replica.took())
-		require.True(r, r.NeedsSeed(back))
+		require.NotEmpty(r, r.Seeds(back))
 	})
 }
 

@@ -18,8 +18,7 @@ type seeding struct {
 	// Seeded has the seq at which each finished seed ended.
 	Seeded map[uint32]uint64 `json:"seeded"`
 	// Attempts has each table's latest attempt, until the sink has acknowledged its end.
-	Attempts    map[uint32]*attempt `json:"attempts"`
-	LastAttempt uint32              `json:"last_attempt,omitempty"`
+	Attempts map[uint32]*attempt `json:"attempts"`
 	// Dirty has the tables whose next seed must truncate, and AllDirty stands for every table.
 	Dirty    map[uint32]bool `json:"begun"`
 	AllDirty bool            `json:"used,omitempty"`
@@ -31,7 +30,6 @@ type seeding struct {
 
 // attempt is one try at a seed.
 type attempt struct {
-	Number uint32 `json:"number"`
 	// After is where the log ended when it began.
 	After uint64 `json:"after"`
 	// Atomic says that the sink gets it in one transaction.
@@ -80,37 +78,29 @@ func (s *seeding) require(table uint32, dirty bool) {
 	}
 }
 
-// underway returns the number of a table's unfinished attempt, or 0.
-func (s *seeding) underway(table uint32) uint32 {
-	if a := s.Attempts[table]; a != nil && !a.Cancelled && s.pending(table) {
-		return a.Number
-	}
-	return 0
+// underway reports whether a table has an unfinished attempt.
+func (s *seeding) underway(table uint32) bool {
+	a := s.Attempts[table]
+	return a != nil && !a.Cancelled && s.pending(table)
 }
 
-// cancel gives up a table's attempt, even one that has finished.
-func (s *seeding) cancel(table uint32) {
-	if s.SchemaOnly && !s.Required[table] {
-		delete(s.Attempts, table) // it has no rows, and nor must the next
-		delete(s.Seeded, table)
-		return
-	}
-	s.require(table, true)
-}
+// noTable is the ID of none.
+const noTable = 0
 
-// cancelAllBut cancels the unfinished attempts of all tables but one.
-func (s *seeding) cancelAllBut(spared uint32) {
+// cancelAllBut cancels the unfinished attempts of all tables but one, and reports whether there were any.
+func (s *seeding) cancelAllBut(spared uint32) (cancelled bool) {
 	for table := range s.Attempts {
-		if table != spared && s.underway(table) != 0 {
-			s.cancel(table)
+		if table == spared || !s.underway(table) {
+			continue
+		}
+		cancelled = true
+		if s.SchemaOnly && !s.Required[table] {
+			delete(s.Attempts, table) // it has no rows, and nor must the next
+		} else {
+			s.require(table, true)
 		}
 	}
-}
-
-// within reports whether a seq lies between the beginning and the end of a table's attempt.
-func (s *seeding) within(table uint32, seq uint64) bool {
-	a := s.Attempts[table]
-	return a != nil && seq > a.After && (s.pending(table) || seq <= s.Seeded[table])
+	return cancelled
 }
 
 // covers reports whether a table's latest seed began after a seq.

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -75,7 +76,7 @@ func (s *session) step(ctx context.Context) error {
 	caughtUp := s.reader.After >= asked.seq && !s.inTransaction || !wrote && !follow
 	draining := asked.number > s.flushed && caughtUp
 	if draining && s.filter.holdsTransaction() {
-		return s.update(true, s.filter.cancelUnfinished) // the rest of the seed is not coming
+		return s.update(true, func() { s.cancelAllBut(noTable) }) // the rest of the seed is not coming
 	}
 	if due := s.due(); draining || !due.IsZero() && !due.After(time.Now()) {
 		if err := s.flush(ctx); err != nil {
@@ -162,15 +163,15 @@ func (s *session) abandon(ctx context.Context, why string) error {
 	if err := s.flush(ctx); err != nil {
 		return err
 	}
-	if err := s.update(true, func() { s.startOver(why, sinkCursor{}) }); err != nil {
-		return err
-	}
-	return errReopen
+	var storeErr error
+	err := s.update(true, func() { storeErr = s.startOver(why, sinkCursor{}) })
+	return cmp.Or(errors.Join(err, storeErr), errReopen)
 }
 
 // acknowledge records the outcome of a Write or Flush, and returns its error.
 func (s *session) acknowledge(seq uint64, failure error) error {
 	return errors.Join(failure, s.update(false, func() {
+		wasBacklogged := s.backlogged()
 		if failure == nil {
 			s.handed, s.progressAt = s.reader.After, time.Now()
 		}
@@ -180,7 +181,7 @@ func (s *session) acknowledge(seq uint64, failure error) error {
 			s.pruneAttempts(seq)
 			s.clearFailure()
 		}
-		if s.seedsPaused && !s.backlogged() {
+		if wasBacklogged && !s.backlogged() {
 			await.Signal(s.dispatcher.wake)
 		}
 	}))

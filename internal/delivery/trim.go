@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"context"
-	"math"
 	"time"
 
 	"github.com/pgwake/pgwake/internal/await"
@@ -17,18 +16,11 @@ const (
 	trimEvery = time.Second
 )
 
-type limits struct {
-	maxLog int64
-	retain time.Duration
-}
-
-var unlimited = limits{math.MaxInt64, math.MaxInt64}
-
 // SetLimits sets the log's largest size, and how long it keeps what every sink has acknowledged.
 func (d *Dispatcher) SetLimits(maxLog int64, retain time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.limits = limits{maxLog, retain}
+	d.maxLog, d.retain = maxLog, retain
 }
 
 // keepTrimming trims until the run stops. Dead reports a failure.
@@ -50,21 +42,22 @@ func (d *Dispatcher) Trim() error { return d.trim(false) }
 // trim leaves behind the sinks that are not live if force is set, or some are started.
 func (d *Dispatcher) trim(force bool) error {
 	d.mu.Lock()
-	limits, unneeded := d.limits, d.unneededChunks()
+	maxLog, retain := d.maxLog, d.retain
+	unneeded := d.unneededChunks()
 	acknowledged, handed := d.floors()
 	force = force || len(d.workers) > 0
 	d.mu.Unlock()
 	if err := d.store.Free(unneeded); err != nil {
 		return err
 	}
-	size := limits.maxLog
+	size := maxLog
 	if head, _ := d.store.Head(); head.Bytes() > size {
 		size -= size / 10 // so that not every commit has to trim
 	}
-	if err := d.store.Trim(acknowledged, time.Now().Add(-limits.retain), size); err != nil || !force {
+	if err := d.store.Trim(acknowledged, time.Now().Add(-retain), size); err != nil || !force {
 		return err
 	}
-	return d.store.Trim(handed, time.Time{}, limits.maxLog)
+	return d.store.Trim(handed, time.Time{}, maxLog)
 }
 
 // floors returns the seq that all sinks have acknowledged, and the one that all live sinks have been handed.
@@ -104,7 +97,7 @@ func (d *Dispatcher) unneededChunks() (unneeded []store.PrivateChunk) {
 	neededAfter := map[store.Audience]uint64{}
 	for id, c := range d.cursors {
 		neededAfter[c.Audience] = c.Seq
-		if w := d.worker(id); w != nil && w.open && sizes[c.Audience] > max(d.limits.maxLog, 2*maxBacklog) {
+		if w := d.worker(id); w != nil && w.open && sizes[c.Audience] > max(d.maxLog, 2*maxBacklog) {
 			neededAfter[c.Audience] = w.handed
 		}
 	}
@@ -121,7 +114,7 @@ func (d *Dispatcher) unneededChunks() (unneeded []store.PrivateChunk) {
 func (d *Dispatcher) WaitForRoom(ctx context.Context) error {
 	for {
 		d.mu.Lock()
-		maxLog, changed := d.limits.maxLog, d.changed
+		maxLog, changed := d.maxLog, d.changed
 		d.mu.Unlock()
 		if head, _ := d.store.Head(); head.Bytes() <= maxLog {
 			return nil

@@ -48,6 +48,6 @@ func TestARepairThatAnEarlierFormatLeftUnfinishedIsSeeded(t *testing.T) {
 		r.ok(store.Save(r.store, "sink/sink", new(json.RawMessage(`{"id":"sink","seq":2,"audience":7,"seeded":{},"begun":{"1":true}}`)), true))
 		r.restart(&destination{id: "sink"})
 		require.True(r, r.seed(r.a).Truncate)
-		require.False(r, r.NeedsSeed(r.b))
+		require.Empty(r, r.Seeds(r.b))
 	})
 }

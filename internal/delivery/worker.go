@@ -35,8 +35,6 @@ type worker struct {
 	// handed is how far the sink has taken the log, and progressAt when it last took any.
 	handed     uint64
 	progressAt time.Time
-	// seedsPaused says that the engine was last told that the sink is backlogged.
-	seedsPaused bool
 	// asked is the latest flush asked for, and flushed the number of the latest done.
 	asked   flushRequest
 	flushed int

@@ -38,11 +38,11 @@ func TestAReplicasOwnCursorCounts(t *testing.T) {
 		replica.set(func() { replica.cursor-- }) // restored from a backup
 		r.restart(replica)
 		require.Equal(r, "a 2", replica.took())
-		require.False(r, r.NeedsSeed(r.a))
+		require.Empty(r, r.Seeds(r.a))
 
 		replica.set(func() { replica.found = false }) // emptied
 		r.restart(replica)
-		require.True(r, r.NeedsSeed(r.a))
+		require.NotEmpty(r, r.Seeds(r.a))
 	})
 }
 
@@ -151,7 +151,7 @@ func TestOnlyASinkThatIsNotInUseCanBeForgotten(t *testing.T) {
 		r.restart()
 		r.ok(r.Forget("sink"))
 		r.restart(sink)
-		require.True(r, r.NeedsSeed(r.a))
+		require.NotEmpty(r, r.Seeds(r.a))
 	})
 }
 
