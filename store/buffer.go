@@ -22,8 +22,6 @@ type buffer struct {
 	expected int
 	// low and high are the changes with the extreme keys.
 	low, high uint32
-	// unordered says that some key was not above all before it.
-	unordered bool
 
 	// slots is a hash table of each key's last offset plus one, for data[:hashed].
 	slots  []uint32
@@ -64,10 +62,7 @@ func (b *buffer) add(key, entry []byte) {
 	b.count++
 	if offset == 0 || bytes.Compare(key, b.key(b.high)) > 0 {
 		b.high = offset
-		return
-	}
-	b.unordered = true
-	if bytes.Compare(key, b.key(b.low)) < 0 {
+	} else if bytes.Compare(key, b.key(b.low)) < 0 {
 		b.low = offset
 	}
 }
@@ -125,9 +120,6 @@ func (b *buffer) sorted() []sortKey {
 		copy(lead[:], key[shared:])
 		keys = append(keys, sortKey{binary.BigEndian.Uint64(lead[:]), offset})
 		offset = next
-	}
-	if !b.unordered {
-		return keys
 	}
 	compare := func(x, y sortKey) int {
 		if x.lead != y.lead {

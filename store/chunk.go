@@ -60,10 +60,6 @@ const (
 
 var modes = [...]event.Mode{event.Logical, event.Trigger, event.Xmin}
 
-func hasAfter(op event.Op) bool {
-	return op == event.Snapshot || op == event.Insert || op == event.Update
-}
-
 func appendSized(dst, data []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(data))), data...)
 }
@@ -83,7 +79,7 @@ func appendRecord(dst []byte, r, previous *event.Record) []byte {
 		}
 		*previous = event.Record{Shape: r.Shape, Origin: r.Origin, Mode: r.Mode}
 	}
-	if hasAfter(r.Op) {
+	if r.HasAfter() {
 		dst = appendSized(dst, r.After)
 	}
 	if r.HasBefore {
@@ -153,7 +149,7 @@ func (s *Store) decodeChunk(dst []event.Record, first uint64, data []byte) ([]ev
 		r.Seq = seq
 		r.Op = event.Op(flags & opMask)
 		r.HasBefore = flags&wholeBefore != 0
-		if hasAfter(r.Op) {
+		if r.HasAfter() {
 			r.After = d.sized()
 		}
 		if flags&hasBefore != 0 {

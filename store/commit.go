@@ -58,7 +58,7 @@ func (s *Store) write(c *commit) error {
 		return err
 	}
 	if c.records > 0 {
-		if err := s.tellWitness(head.Seq); err != nil {
+		if _, err := s.witness.WriteAt(witnessOf(head.Seq), 0); err != nil {
 			return err
 		}
 	}

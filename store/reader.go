@@ -110,9 +110,7 @@ func (r *Reader) gather(c chunk, keep func(*event.Record, Audience) bool) (err e
 	records, err := r.store.decodeChunk(r.batch.Records, c.First, r.data[start:])
 	for i := kept; i < len(records); i++ {
 		if records[i].Seq > r.After && keep(&records[i], c.Audience) {
-			if kept != i {
-				records[kept] = records[i]
-			}
+			records[kept] = records[i]
 			kept++
 		}
 	}

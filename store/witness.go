@@ -44,11 +44,6 @@ func (s *Store) openWitness() (err error) {
 	return nil
 }
 
-func (s *Store) tellWitness(seq uint64) error {
-	_, err := s.witness.WriteAt(witnessOf(seq), 0)
-	return err
-}
-
 // seal is the witness as the file system knows it. No copy of a file has the
 // same inode and change time, though a snapshot of its whole volume does.
 type seal struct {
