@@ -80,23 +80,24 @@ func (m *mirror) count(op event.Op) int {
 	return m.counts[op]
 }
 
-func (m *mirror) requireEqual(db *pgtest.DB) {
+func (m *mirror) requireEqual(db *pgtest.DB, where string) {
 	m.t.Helper()
-	want := db.Strings(`select id || ' ' || version from big order by (id || ' ' || version) collate "C"`)
+	want := db.Strings(`select id || ' ' || version from big where ` + where + ` order by (id || ' ' || version) collate "C"`)
 	require.True(m.t, slices.Equal(want, slices.Sorted(maps.Values(m.rows))), "%d rows at the source, %d at the sink", len(want), len(m.rows))
 }
 
 // The table is several chunks long, and several times the log's limit.
-const bigTable = `create table big (id int primary key, version int, pad text);
+const bigTable = `create type side as enum ('odd', 'even');
+	create table big (id int primary key, version int, pad text, side side);
 	alter table big alter pad set storage plain;
-	insert into big select i, 0, repeat('x', 7000) from generate_series(1, 14000) i`
+	insert into big select i, 0, repeat('x', 7000), (enum_range(null::side))[2 - i % 2] from generate_series(1, 14000) i`
 
 // stalledSeed runs a stream until a second sink has stopped in the middle of its seed.
-func stalledSeed(t *testing.T, mode event.Mode) (db *pgtest.DB, options pgwake.Options, first, second *mirror, stop func()) {
+func stalledSeed(t *testing.T, mode event.Mode, selection *pgwake.Selection) (db *pgtest.DB, options pgwake.Options, first, second *mirror, stop func()) {
 	db = pgtest.New(t).Database(t)
 	db.Exec(bigTable)
 	first, second = newMirror(t), newMirror(t)
-	options = pgwake.Options{Source: db.URL, StateDir: t.TempDir(), Mode: mode, Interval: 50 * time.Millisecond, MaxLog: 16 << 20,
+	options = pgwake.Options{Source: db.URL, StateDir: t.TempDir(), Mode: mode, Interval: 50 * time.Millisecond, MaxLog: 16 << 20, Selection: selection,
 		Sinks: []sinks.Target{pgwake.SinkOf("first", first)}}
 	syncOnce(t, options)
 
@@ -128,7 +129,7 @@ func TestSeedPausesNoOtherSinkAndResumes(t *testing.T) {
 	for _, mode := range []event.Mode{event.Logical, event.Trigger, event.Xmin} {
 		t.Run(string(mode), func(t *testing.T) {
 			t.Parallel()
-			db, options, first, second, stop := stalledSeed(t, mode)
+			db, options, first, second, stop := stalledSeed(t, mode, nil)
 			db.Exec("begin; set local lock_timeout = '20s'; lock table big; commit") // no transaction waits for the sink
 			db.Exec(writeEverywhere)
 			rig.Until(t, "the first sink to get the changes", func() bool { return first.count(event.Insert) == 1 })
@@ -137,8 +138,8 @@ func TestSeedPausesNoOtherSinkAndResumes(t *testing.T) {
 			db.Exec("update big set version = version + 1 where id in (0, 1, 3)")
 			close(second.stall)
 			syncOnce(t, options)
-			first.requireEqual(db)
-			second.requireEqual(db)
+			first.requireEqual(db, "true")
+			second.requireEqual(db, "true")
 			require.Equal(t, 14000, first.count(event.Snapshot), "the first sink was pushed out of the log")
 			require.LessOrEqual(t, second.count(event.Snapshot), 14001, "the seed began again")
 		})
@@ -155,15 +156,67 @@ func TestSeedEndsRightThroughDDL(t *testing.T) {
 	} {
 		t.Run(ddl, func(t *testing.T) {
 			t.Parallel()
-			db, options, first, second, stop := stalledSeed(t, event.Logical)
+			db, options, first, second, stop := stalledSeed(t, event.Logical, nil)
 			db.Exec(writeEverywhere)
 			rig.Until(t, "the first sink to get the changes", func() bool { return first.count(event.Insert) == 1 })
 			db.Exec(ddl)
 			close(second.stall)
 			stop()
 			syncOnce(t, options)
-			first.requireEqual(db)
-			second.requireEqual(db)
+			first.requireEqual(db, "true")
+			second.requireEqual(db, "true")
 		})
 	}
+}
+
+func TestSeedFollowsAFilterWhoseInputChanges(t *testing.T) {
+	t.Parallel()
+	const odd = "side::text = 'odd'"
+	db, options, first, second, stop := stalledSeed(t, event.Logical, &pgwake.Selection{ExcludeColumns: []string{"big.side"}, Filters: []string{"big:" + odd}})
+	// No row is written, and as many pass the filter as before.
+	db.Exec("alter type side rename value 'odd' to 'x'; alter type side rename value 'even' to 'odd'; alter type side rename value 'x' to 'even'")
+	stop()
+	close(second.stall)
+	syncOnce(t, options)
+	first.requireEqual(db, odd)
+	second.requireEqual(db, odd)
+}
+
+// logWatcher is a mirror that notes how large the log grows.
+type logWatcher struct {
+	*mirror
+	stream  *pgwake.Stream
+	largest int64
+}
+
+func (m *logWatcher) Write(ctx context.Context, batch *event.Batch) (uint64, error) {
+	m.largest = max(m.largest, m.stream.Status().LogBytes)
+	return m.mirror.Write(ctx, batch)
+}
+
+func TestOneLargePollKeepsToTheLogsLimit(t *testing.T) {
+	t.Parallel()
+	db := pgtest.New(t).Database(t)
+	db.Exec(bigTable)
+	sink := &logWatcher{mirror: newMirror(t)}
+	sink.stream = mustOpen(t, pgwake.Options{Source: db.URL, StateDir: t.TempDir(), Mode: event.Xmin, MaxLog: 8 << 20, Sinks: []sinks.Target{pgwake.SinkOf("sink", sink)}})
+	defer sink.stream.Close()
+	_, err := sink.stream.Sync(t.Context())
+	require.NoError(t, err)
+
+	db.Exec("update big set version = 1")
+	sink.largest = 0
+	sink.stall = make(chan struct{})
+	var syncing sync.WaitGroup
+	syncing.Go(func() { _, err = sink.stream.Sync(t.Context()) })
+	rig.Until(t, "the log to fill", func() bool {
+		state := sink.stream.Status()
+		return state.Events["update"] > 0 && state.LogBytes > 8<<20
+	})
+	db.Exec("begin; set local lock_timeout = '20s'; lock table big; commit")
+	close(sink.stall)
+	syncing.Wait()
+	require.NoError(t, err)
+	require.Less(t, sink.largest, int64(24<<20))
+	sink.requireEqual(db, "true")
 }

@@ -88,7 +88,7 @@ func (v verifier) deliver(ctx context.Context, command capture.Command) error {
 }
 
 func (v verifier) compare(ctx context.Context) (*verify.Report, error) {
-	var listing capture.CatchUp
+	listing := capture.CatchUp{Sink: v.target.ID}
 	if err := v.deliver(ctx, &listing); err != nil {
 		return nil, err
 	}
@@ -103,7 +103,7 @@ func (v verifier) compare(ctx context.Context) (*verify.Report, error) {
 		return nil, err
 	}
 	defer pg.Close(source)
-	catchUp := func(ctx context.Context) error { return v.deliver(ctx, &capture.CatchUp{}) }
+	catchUp := func(ctx context.Context) error { return v.deliver(ctx, &capture.CatchUp{Sink: v.target.ID}) }
 	report, err := compareTables(ctx, source, replica, tables, catchUp)
 	if err != nil {
 		return nil, err
@@ -121,7 +121,7 @@ func (v verifier) compare(ctx context.Context) (*verify.Report, error) {
 }
 
 func (v verifier) repair(ctx context.Context, found *verify.Report) (*verify.Report, error) {
-	if err := v.deliver(ctx, &capture.Repair{Sink: v.target.ID, Report: found}); err != nil {
+	if err := v.deliver(ctx, &capture.Repair{CatchUp: capture.CatchUp{Sink: v.target.ID}, Report: found}); err != nil {
 		return nil, err
 	}
 	if after, err := v.compare(ctx); err != nil || after.Differs() {

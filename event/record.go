@@ -112,6 +112,8 @@ type Detail struct {
 	// Previous is the shape that a schema event replaces, or nil if the sink
 	// is told of the table for the first time or anew.
 	Previous *Shape `json:"previous,omitempty"`
+	// Copying says that the table is new, and that all its rows follow as snapshots.
+	Copying bool `json:"copying,omitempty"`
 	// Dropped says that the table was dropped.
 	Dropped bool `json:"dropped,omitempty"`
 	// Extents cover the geometries that a truncate or a drop removed.

@@ -15,15 +15,24 @@ type Diff struct {
 // Empty reports whether nothing differs.
 func (d *Diff) Empty() bool { return d.gone.count+d.changed.count == 0 }
 
-// Log writes the differences to the log and the index.
-func (d *Diff) Log() error {
+// Log writes the differences to the log and the index, and calls pace before each.
+// It needs the poll's transaction no longer.
+func (d *Diff) Log(pace func() error) error {
 	defer d.Discard()
+	paced := func(write func(*changelog.Version) error) func(*changelog.Version) error {
+		return func(v *changelog.Version) error {
+			if err := pace(); err != nil {
+				return err
+			}
+			return write(v)
+		}
+	}
 	// Deletes come first. A key that went from 1.0 to 1.00 is one row to a
 	// replica, which the other order would erase.
-	if err := d.gone.each(d.poll.remove); err != nil {
+	if err := d.gone.each(paced(d.poll.remove)); err != nil {
 		return err
 	}
-	return d.changed.each(d.poll.put)
+	return d.changed.each(paced(d.poll.put))
 }
 
 // Discard frees the temporary files.

@@ -46,7 +46,7 @@ func (p *Poll) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return diff.Log()
+	return diff.Log(func() error { return nil })
 }
 
 // Compare finds the differences, and logs none of them yet.

@@ -69,6 +69,13 @@ func (s *Scan) Rewind() {
 	s.Touched = allPages
 }
 
+// Distrust leaves it to the closing poll to compare every row, as it must once rows that
+// were read may have moved or changed. Unlike Rewind, it cannot keep a scan from ending.
+func (s *Scan) Distrust() {
+	s.Differs = true
+	s.Touched = allPages
+}
+
 // Advance reads the next chunk. If p is Copying it logs the rows, and otherwise
 // it checks them against the index. The first chunk takes p's horizon for the scan's.
 func (s *Scan) Advance(ctx context.Context, p *Poll) error {

@@ -76,11 +76,16 @@ type Target struct {
 	Selection string
 	// Patterns are the table patterns in Selection, each of which must match a table.
 	Patterns []string
+	// SkipsSnapshots says that the sink has no use for snapshot events. When it is new, it
+	// is then given a table's changes at once, without waiting for the current rows to be read.
+	SkipsSnapshots bool
 
 	// Layout changes with the options that rearrange what the sink holds.
 	Layout string
 	// Replica is set if the sink keeps tables that can be read back.
 	Replica func(ctx context.Context, env Env) (Replica, error)
+	// Prefilled says that those tables may have rows that the stream did not send.
+	Prefilled bool
 }
 
 // Env is what a stream tells a sink that it opens.

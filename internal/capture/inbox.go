@@ -112,8 +112,11 @@ func (in *inbox) answer(r *request, err error) {
 	r.answer <- err
 }
 
-func (in *inbox) answerAll(err error) {
-	for !in.empty() {
-		in.answer(in.pending[0], cmp.Or(err, errors.New("the stream stopped first")))
+// fail answers some of the commands that a run has left, with the error that ended it.
+func (in *inbox) fail(err error, which func(*request) bool) {
+	for _, r := range slices.Clone(in.pending) {
+		if which(r) {
+			in.answer(r, cmp.Or(err, errors.New("the stream stopped first")))
+		}
 	}
 }

@@ -47,7 +47,6 @@ func (r *runner) run(ctx context.Context, follow bool) error {
 	if errors.Is(err, delivery.ErrClosedPipe) {
 		err = nil
 	}
-	r.inbox.answerAll(errors.Join(err, ctx.Err()))
 	if _, broken := errors.AsType[*store.Error](err); broken {
 		return err
 	}
@@ -93,8 +92,11 @@ func (r *runner) runSessions(ctx context.Context, follow bool) error {
 			}
 		}
 		r.board.post(func(p *posting) { p.failure = err })
-		if err == nil || ctx.Err() != nil || !r.mayPass(err) {
+		if ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
 			return errors.Join(err, ctx.Err())
+		}
+		if err == nil || ctx.Err() != nil || !r.mayPass(err) {
+			return err
 		}
 		if !follow {
 			return marked{err, ErrTemporary}

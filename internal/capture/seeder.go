@@ -28,14 +28,15 @@ type seeder struct {
 	tables   *tables.Set
 	sinks    *delivery.Dispatcher
 	catalog  *refresher
-	underway map[store.Audience]*attempt
+	underway map[store.Audience]*seedScan
 }
 
-// attempt is a seed under way. It is stored with every commit that has its rows.
-type attempt struct {
+// seedScan is how far a seed has got. It is stored with every commit that has its rows.
+type seedScan struct {
 	Audience store.Audience `json:"audience"`
 	Table    uint32         `json:"table"`
 	Shape    uint32         `json:"shape"`
+	Atomic   bool           `json:"atomic,omitempty"`
 	// Storage changes whenever the table's rows may have moved, or changed without being written.
 	Storage string `json:"storage"`
 	// Seen is the snapshot that gave the scan its horizon.
@@ -45,15 +46,15 @@ type attempt struct {
 
 const seedDocuments = "seed/"
 
-func (s *attempt) document() string { return fmt.Sprintf("%s%010d", seedDocuments, s.Audience) }
+func (s *seedScan) document() string { return fmt.Sprintf("%s%010d", seedDocuments, s.Audience) }
 
 // load takes up the stored seeds.
 func (s *seeder) load(from *store.Store) error {
-	seeds, err := store.Load[attempt](from, seedDocuments)
+	seeds, err := store.Load[seedScan](from, seedDocuments)
 	if err != nil {
 		return err
 	}
-	s.underway = map[store.Audience]*attempt{}
+	s.underway = map[store.Audience]*seedScan{}
 	for _, seed := range seeds {
 		s.underway[seed.Audience] = seed
 	}
@@ -65,7 +66,8 @@ func (s *seeder) prune() error {
 	sound := map[store.Audience]uint32{}
 	for _, seed := range s.underway {
 		if t := s.tables.ByID(seed.Table); t != nil && t.Shape().ID == seed.Shape && !t.Snapshotting() {
-			if _, failure := t.Failure(); failure == nil || pg.Locked(failure) {
+			// A lock passes, but a replica must not keep its own readers waiting meanwhile.
+			if _, failure := t.Failure(); failure == nil || pg.Locked(failure) && !seed.Atomic {
 				sound[seed.Audience] = seed.Table
 			}
 		}
@@ -79,7 +81,7 @@ func (s *seeder) prune() error {
 	return err
 }
 
-func (s *seeder) forget(seed *attempt) error {
+func (s *seeder) forget(seed *seedScan) error {
 	delete(s.underway, seed.Audience)
 	s.log.Unstage(seed.document())
 	return s.log.ClearScratch(uint32(seed.Audience))
@@ -100,17 +102,24 @@ func (s *seeder) needed(t *tables.Table) bool { return s.next(t) != nil }
 // paused reports whether a seed is waiting for its sink to take what it has been sent.
 func (s *seeder) paused() bool {
 	for _, seed := range s.underway {
-		if t := s.tables.ByID(seed.Table); t != nil && s.lacked(t) && !s.needed(t) {
-			return true
+		if t := s.tables.ByID(seed.Table); t != nil {
+			if need := s.needOf(seed.Audience, t); need != nil && !need.Ready {
+				return true
+			}
 		}
 	}
 	return false
 }
 
-// lacked reports whether a sink that is up lacks a table, though it may not be ready for the rows.
-func (s *seeder) lacked(t *tables.Table) bool { return len(s.sinks.Seeds(t.Shape())) > 0 }
-
-func (s *seeder) unfinished() bool { return slices.ContainsFunc(s.tables.Live, s.lacked) }
+// needOf returns nil if a sink has the table, or is down.
+func (s *seeder) needOf(audience store.Audience, t *tables.Table) *delivery.Seed {
+	for _, need := range s.sinks.Seeds(t.Shape()) {
+		if need.Audience == audience {
+			return &need
+		}
+	}
+	return nil
+}
 
 // advance sends the next chunk of a seed, or ends it. The visit must be aligned.
 func (s *seeder) advance(ctx context.Context, v *visit) error {
@@ -133,7 +142,7 @@ func (s *seeder) advance(ctx context.Context, v *visit) error {
 		if needed, err := need.Begin(); !needed || err != nil {
 			return err
 		}
-		seed = &attempt{Audience: need.Audience, Table: v.table.ID, Shape: v.table.Shape().ID, Storage: s.storage(v.table), Seen: v.cut.Snapshot}
+		seed = &seedScan{Audience: need.Audience, Table: v.table.ID, Shape: v.table.Shape().ID, Atomic: need.Atomic, Storage: s.storage(v.table), Seen: v.cut.Snapshot}
 		s.underway[seed.Audience] = seed
 	}
 	var done bool
@@ -162,16 +171,15 @@ func announce(v *visit, truncate bool) {
 
 func (s *seeder) storage(t *tables.Table) string {
 	source := &s.log.State.SourceState // a restart may have undone commits
-	return fmt.Sprint(t.Source.Fingerprint, t.Filter, source.Identity, source.Started, source.Recovered, source.Timeline)
+	return fmt.Sprintf("%d %s %s %d", t.Generation(), source.Started, source.Recovered, source.Timeline)
 }
 
 // sendRows reports whether the sink now has all the rows that the visit sees.
-func (s *seeder) sendRows(ctx context.Context, v *visit, seed *attempt) (done bool, err error) {
+func (s *seeder) sendRows(ctx context.Context, v *visit, seed *seedScan) (done bool, err error) {
 	t, scan := v.table, &seed.Scan
 	if storage := s.storage(t); storage != seed.Storage {
 		seed.Storage = storage
-		scan.Rewind()
-		scan.Differs = true
+		scan.Distrust()
 	}
 	// Before the chunk, for commits in the middle of it, and after.
 	changelog.Stage(s.log, seed.document(), seed)
@@ -196,7 +204,7 @@ func (s *seeder) sendRows(ctx context.Context, v *visit, seed *attempt) (done bo
 }
 
 // finish has the sink take the table's events from this visit's snapshot on.
-func (s *seeder) finish(ctx context.Context, v *visit, seed *attempt, need *delivery.Seed) error {
+func (s *seeder) finish(ctx context.Context, v *visit, seed *seedScan, need *delivery.Seed) error {
 	if err := v.level(ctx, false); err != nil {
 		return err
 	}

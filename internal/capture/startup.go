@@ -24,7 +24,7 @@ func (f *folder) newSession(in *inbox, follow bool, abort context.CancelCauseFun
 	catalog := &refresher{source: source, feed: feed, selector: f.selector, tables: f.tables, log: log}
 	planner := &Planner{Follow: follow, Interval: config.Interval}
 	worker := &worker{planner: planner, tables: f.tables, log: log, sinks: f.sinks, board: f.board, logger: config.Log,
-		visitor: &visitor{source: source, catalog: catalog, feed: feed, log: log, spoolDir: config.StateDir},
+		visitor: &visitor{source: source, catalog: catalog, feed: feed, log: log, sinks: f.sinks, spoolDir: config.StateDir},
 		seeder:  &seeder{log: log, tables: f.tables, sinks: f.sinks, catalog: catalog}}
 	return &session{config: config, log: log, tables: f.tables, sinks: f.sinks, board: f.board, inbox: in,
 		source: source, feed: feed, catalog: catalog, worker: worker, planner: planner}

@@ -42,13 +42,29 @@ func (s *Supervisor) serve() {
 			}
 			task()
 		case r := <-s.runner.inbox.arrivals:
-			// Nothing is running, so a sync is run for it. The answer waits for that to deliver.
-			own := &request{Command: r.Command, ctx: r.ctx, answer: make(chan error, 1)}
-			s.runner.inbox.add(own)
-			err := s.runner.run(r.ctx, false)
-			r.answer <- cmp.Or(<-own.answer, err)
+			s.runner.inbox.add(r)
+			for !s.runner.inbox.empty() {
+				s.syncFor(s.runner.inbox.pending[0])
+			}
 		}
 	}
+}
+
+// syncFor runs a sync for a command that found nothing running. Its answer waits for the
+// delivery. Other commands may join in, and are left pending if its caller gives up.
+func (s *Supervisor) syncFor(r *request) {
+	caller := r.answer
+	r.answer = make(chan error, 1)
+	err := s.runner.run(r.ctx, false)
+	s.runner.inbox.fail(err, func(other *request) bool { return other == r || r.ctx.Err() == nil })
+	caller <- cmp.Or(<-r.answer, err)
+}
+
+// capture runs a sync, or with follow a run, and fails the commands that it leaves unanswered.
+func (s *Supervisor) capture(ctx context.Context, follow bool) error {
+	err := s.runner.run(ctx, follow)
+	s.runner.inbox.fail(err, func(*request) bool { return true })
+	return err
 }
 
 func (s *Supervisor) exclusively(ctx context.Context, run func() error) error {
@@ -65,7 +81,7 @@ func (s *Supervisor) exclusively(ctx context.Context, run func() error) error {
 func (s *Supervisor) Sync(ctx context.Context) (logged changelog.Counts, err error) {
 	err = s.exclusively(ctx, func() error {
 		before := s.Board().State().Logged
-		err := s.runner.run(ctx, false)
+		err := s.capture(ctx, false)
 		for op, count := range s.Board().State().Logged {
 			logged[op] = count - before[op]
 		}
@@ -76,7 +92,7 @@ func (s *Supervisor) Sync(ctx context.Context) (logged changelog.Counts, err err
 
 // Run captures and delivers until ctx ends, reconnecting as need be.
 func (s *Supervisor) Run(ctx context.Context) error {
-	return s.exclusively(ctx, func() error { return s.runner.run(ctx, true) })
+	return s.exclusively(ctx, func() error { return s.capture(ctx, true) })
 }
 
 // NoteSchedule stores when the last scheduled run that succeeded began, and when the next is due.
@@ -91,14 +107,14 @@ func (s *Supervisor) NoteSchedule(ctx context.Context, ranAt, next time.Time) er
 
 // Do has a running stream carry out a command, or else runs a sync for it.
 func (s *Supervisor) Do(ctx context.Context, command Command) error {
-	r := &request{Command: command, ctx: ctx, answer: make(chan error, 1)}
+	answer := make(chan error, 1)
 	select {
-	case s.runner.inbox.arrivals <- r:
+	case s.runner.inbox.arrivals <- &request{Command: command, ctx: ctx, answer: answer}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	select {
-	case err := <-r.answer:
+	case err := <-answer:
 		return err
 	case <-ctx.Done():
 		return ctx.Err()

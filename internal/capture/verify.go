@@ -1,21 +1,33 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/pgwake/pgwake/internal/tables"
 	"github.com/pgwake/pgwake/reconcile/verify"
 )
 
-// CatchUp logs everything that is committed, and lists the tables as they then are.
-type CatchUp struct{ Tables []verify.Table }
+// CatchUp logs everything that is committed, and all that a sink lacks. It lists the tables as they then are.
+type CatchUp struct {
+	Sink   string
+	Tables []verify.Table
+}
 
 func (c *CatchUp) start(context.Context, *session) error { return nil }
 
 func (c *CatchUp) done(s *session) (bool, error) {
-	if err := s.tables.Failures(); err != nil || s.worker.next() != nil || s.worker.seeder.unfinished() {
+	audience, err := s.sinks.Audience(c.Sink)
+	if err := cmp.Or(err, s.tables.Failures()); err != nil {
 		return false, err
+	}
+	lacked := func(t *tables.Table) bool { return s.worker.seeder.needOf(audience, t) != nil }
+	noSeeds := func(*tables.Table) bool { return false } // those of other sinks need not be waited for
+	if s.planner.Next(time.Now(), s.tables.Live, noSeeds) != nil || slices.ContainsFunc(s.tables.Live, lacked) {
+		return false, nil
 	}
 	c.Tables = nil
 	for _, t := range s.tables.Live {
@@ -28,7 +40,6 @@ func (c *CatchUp) done(s *session) (bool, error) {
 // Repair sends a sink the rows that a report says it has wrong, and then catches up.
 type Repair struct {
 	CatchUp
-	Sink   string
 	Report *verify.Report
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/pgwake/pgwake/changelog"
+	"github.com/pgwake/pgwake/internal/delivery"
+	"github.com/pgwake/pgwake/internal/pg"
 	"github.com/pgwake/pgwake/internal/tables"
 	"github.com/pgwake/pgwake/modes"
 	"github.com/pgwake/pgwake/modes/xmin"
@@ -18,6 +20,9 @@ type visit struct {
 	// aligned says that the log has nothing of the table that the cut does not see,
 	// and all that the feed carries and it does. The two can then be compared.
 	aligned bool
+
+	// sinks is nil if the transaction must outlast a poll.
+	sinks *delivery.Dispatcher
 
 	source   *source
 	log      *changelog.Writer
@@ -55,10 +60,10 @@ func (v *visit) poll(ctx context.Context, since xmin.Horizon, cause string) erro
 // run takes any difference for a gap, unless cause is empty.
 func (v *visit) run(ctx context.Context, p *reconcile.Poll, since xmin.Horizon, cause string) (err error) {
 	v.table.BeginPoll(p, since, v.cut.Snapshot)
-	if cause == "" {
+	if cause == "" && p.Table.Index.Rows == 0 {
 		err = p.Run(ctx)
 	} else {
-		err = v.audit(ctx, p, cause)
+		err = v.logDifferences(ctx, p, cause)
 	}
 	if err != nil {
 		return err
@@ -68,8 +73,7 @@ func (v *visit) run(ctx context.Context, p *reconcile.Poll, since xmin.Horizon, 
 	return nil
 }
 
-// audit runs a poll that should find nothing, and records a gap before it logs anything else.
-func (v *visit) audit(ctx context.Context, p *reconcile.Poll, cause string) error {
+func (v *visit) logDifferences(ctx context.Context, p *reconcile.Poll, cause string) error {
 	diff, err := p.Compare(ctx)
 	if err != nil {
 		return err
@@ -78,15 +82,23 @@ func (v *visit) audit(ctx context.Context, p *reconcile.Poll, cause string) erro
 	if diff.Empty() {
 		return nil
 	}
-	if err := v.table.Diverge(cause); err != nil {
-		return err
+	if cause != "" {
+		if err := v.table.Diverge(cause); err != nil {
+			return err
+		}
 	}
-	return diff.Log()
+	if v.sinks == nil {
+		return diff.Log(func() error { return nil })
+	}
+	// The differences are spooled, so the table is let go, and a full log can wait for the sinks.
+	pg.Rollback(ctx, v.source.conn)
+	return diff.Log(func() error { return v.sinks.WaitForRoom(ctx) })
 }
 
 // level brings the log level with the table, so that later events follow from
 // the rows that this visit reads. full compares every row.
 func (v *visit) level(ctx context.Context, full bool) error {
+	v.sinks = nil
 	since := xmin.After(v.table.Horizon())
 	if full || v.table.Drifts() {
 		since = 0

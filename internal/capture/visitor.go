@@ -9,6 +9,7 @@ import (
 	"github.com/pgwake/pgwake/catalog"
 	"github.com/pgwake/pgwake/changelog"
 	"github.com/pgwake/pgwake/detect"
+	"github.com/pgwake/pgwake/internal/delivery"
 	"github.com/pgwake/pgwake/internal/pg"
 	"github.com/pgwake/pgwake/internal/tables"
 	"github.com/pgwake/pgwake/modes/xmin"
@@ -21,6 +22,7 @@ type visitor struct {
 	catalog  *refresher
 	feed     *follower
 	log      *changelog.Writer
+	sinks    *delivery.Dispatcher
 	spoolDir string
 	// misfitAt is the types' fingerprint under which a value last did not fit.
 	misfitAt string
@@ -60,7 +62,7 @@ func (r *visitor) visit(ctx context.Context, t *tables.Table, align alignment, w
 	if err := t.Announce(now.origin()); err != nil {
 		return err
 	}
-	v := &visit{table: t, cut: now, aligned: readFeed || !t.Streaming(), source: r.source, log: r.log, spoolDir: r.spoolDir}
+	v := &visit{table: t, cut: now, aligned: readFeed || !t.Streaming(), sinks: r.sinks, source: r.source, log: r.log, spoolDir: r.spoolDir}
 	return r.blame(ctx, t, work(v))
 }
 

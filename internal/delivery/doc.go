@@ -25,9 +25,12 @@
 //  4. logs the private changes that bring those rows up to the log's position, commits,
 //     and calls [Seed.Done] before it commits another public row event of the table.
 //
-// Meanwhile the sink gets all events of the tables that it has, and no public one of this
-// table: a change of key, say, may not fit half of its rows. So the engine cancels an attempt
-// whose table changes its shape or is dropped. What is left of such an attempt is skipped.
+// So of a table that it needs a seed of, a sink gets
+//
+//   - no public record up to the end of the seed, not even a schema event: a change of key, say, may
+//     not fit half of the rows. The engine cancels an attempt whose table changes its shape or is dropped;
+//   - the private records of the latest attempt, unless that is cancelled;
+//   - every Notice, which says that a name under which it holds rows is now unused.
 //
 // Private records do not count towards the log's limit. They are freed once their sink
 // has acknowledged them, or once it has been handed them if its own outgrow that limit.

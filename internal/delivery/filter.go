@@ -53,15 +53,17 @@ func (f *filter) keep(r *event.Record, audience store.Audience) bool {
 	return true
 }
 
-// displaces reports whether a schema event gives a name to a table whose rows are
-// not those that the sink has under it: one that was outside the sink's selection, or
-// a new one that follows a table which the sink did not see go.
+// displaces reports whether a schema event gives a name to a table whose rows are not
+// those that the sink has under it: one that was outside the sink's selection, or one
+// that follows a table which the sink did not see go.
 func (f *filter) displaces(r *event.Record) bool {
-	if r.Detail != nil && r.Detail.Previous != nil {
-		return !f.wants(r.Detail.Previous)
-	}
 	holder := f.roster.holder(r.Shape)
-	return holder != nil && holder.shape.Table != r.Shape.Table && holder.Seq < r.Seq
+	taken := holder != nil && holder.shape.Table != r.Shape.Table && holder.Seq < r.Seq
+	if r.Detail == nil || r.Detail.Previous == nil {
+		return taken
+	}
+	// When tables trade names, the holder's own event comes next, if the sink gets its events.
+	return !f.wants(r.Detail.Previous) || taken && !r.Detail.Dropped && !f.follows(holder.shape.Table, r.Seq)
 }
 
 // holdOpen marks a batch Open if it ends within an atomic attempt. It reports whether one has

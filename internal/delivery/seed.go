@@ -20,10 +20,11 @@ type Seed struct {
 	Truncate bool
 	// Ready is false while the sink has many private records still to take.
 	Ready bool
+	// Atomic says that the sink commits nothing until the seed ends, and keeps its readers out of the table.
+	Atomic bool
 
 	dispatcher *Dispatcher
 	table      uint32
-	atomic     bool
 	// attempt is the one that Done ends.
 	attempt *attempt
 }
@@ -40,8 +41,10 @@ func (d *Dispatcher) Seeds(shape *event.Shape) (seeds []Seed) {
 		seed := Seed{Audience: w.Audience, Ready: !w.backlogged(), dispatcher: d, table: table, attempt: w.Attempts[table]}
 		seed.Rows = w.Required[table] || !w.SchemaOnly
 		seed.Truncate = seed.Rows && (w.AllDirty || w.Dirty[table] || w.roster.holder(shape) != nil)
-		newToSink := w.Blank && !w.Dirty[table]
-		seed.atomic = seed.Truncate && w.target.Replica != nil && !newToSink
+		// A sink that would drop the rows would lose, with them, the changes made while they are read.
+		seed.Rows = seed.Rows && !w.target.SkipsSnapshots
+		newToSink := w.Blank && !w.Dirty[table] && !w.target.Prefilled
+		seed.Atomic = seed.Truncate && w.target.Replica != nil && !newToSink
 		seeds = append(seeds, seed)
 	}
 	return seeds
@@ -70,9 +73,9 @@ func (s *Seed) Begin() (begun bool, err error) {
 		begun = c.pending(s.table)
 		if begun {
 			head, _ := s.dispatcher.store.Head()
-			s.attempt = &attempt{After: head.Seq, Atomic: s.atomic}
+			s.attempt = &attempt{After: head.Seq, Atomic: s.Atomic}
 			c.Attempts[s.table] = s.attempt
-			c.Dirty[s.table] = s.Rows
+			c.Dirty[s.table] = s.Rows || s.Truncate
 		}
 	})
 	return begun, err

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/store"
 )
 
@@ -357,4 +358,63 @@ func TestASinkHearsOfATableThatWentWhileItWasOutOfTheLog(t *testing.T) {
 		require.Equal(r, "a dropped", sink.took())
 		require.Empty(r, r.Notices(gone))
 	})
+}
+
+func TestASinkHearsThatAHalfSeededTableHasLeftItsName(t *testing.T) {
+	simulate(t, func(r *rig) {
+		late := &destination{id: "late"}
+		r.restart(late)
+		r.begin(r.a, "first")
+		require.Equal(r, "a schema, a first", late.took())
+		renamed := r.shape(1, "renamed")
+		r.schema(renamed, &event.Detail{Previous: r.a})
+		_, err := r.Continue(nil)
+		r.ok(err)
+
+		release := late.stall() // so that the notice is read after the next attempt has begun
+		notices := r.Notices(func(shape *event.Shape) bool { return shape.Name == "a" })
+		require.Len(r, notices, 1)
+		r.commit(notices[0].Audience, event.Record{Op: event.Schema, Shape: r.a, Detail: &event.Detail{Previous: r.a, Dropped: true}})
+		r.ok(notices[0].Done(r.head().Seq))
+		r.done(r.begin(renamed, "again"))
+		release()
+		require.Equal(r, "a dropped, renamed schema, renamed truncate, renamed again", late.took())
+	})
+}
+
+func TestATableThatTakesAHalfSeededOnesNameIsSeededUnderIt(t *testing.T) {
+	simulate(t, func(r *rig) {
+		late := &destination{id: "late"}
+		r.restart(late)
+		r.done(r.begin(r.b, "whole"))
+		r.begin(r.a, "half")
+		late.took()
+		successor := r.shape(2, "a")
+		r.schema(r.shape(1, "old"), &event.Detail{Previous: r.a})
+		r.schema(successor, &event.Detail{Previous: r.b})
+		require.Empty(r, late.took(), "a rename would put its rows among the other's")
+		require.True(r, r.seed(successor).Truncate)
+	})
+}
+
+func TestWhatASeedMustDoForEachKindOfSink(t *testing.T) {
+	type kind struct{ rows, truncate, atomic bool }
+	for name, c := range map[string]struct {
+		replica, prefilled, skipsSnapshots bool
+		want                               kind
+	}{
+		"a plain sink":                   {want: kind{rows: true}},
+		"one that drops snapshots":       {skipsSnapshots: true},
+		"an empty replica":               {replica: true, want: kind{rows: true, truncate: true}},
+		"a replica with the user's rows": {replica: true, prefilled: true, want: kind{true, true, true}},
+	} {
+		simulate(t, func(r *rig) {
+			target := (&destination{id: "late", replica: c.replica}).target()
+			target.Prefilled = c.prefilled
+			target.SkipsSnapshots = c.skipsSnapshots
+			r.ok(r.Start([]sinks.Target{target}, sinks.Env{}, true))
+			seed := r.seed(r.a)
+			require.Equal(r, c.want, kind{seed.Rows, seed.Truncate, seed.Atomic}, name)
+		})
+	}
 }

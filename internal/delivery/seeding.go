@@ -111,18 +111,21 @@ func (s *seeding) covers(table uint32, seq uint64) bool {
 	return seq < s.Seeded[table]
 }
 
+// follows reports whether the sink gets a table's public record at a seq.
+func (s *seeding) follows(table uint32, seq uint64) bool {
+	end, seeded := s.Seeded[table]
+	return !s.required(table) || seeded && seq > end
+}
+
 // accepts reports whether the sink gets a record of a table that it wants.
 func (s *seeding) accepts(r *event.Record, audience store.Audience) bool {
-	table := r.Shape.Table
-	if audience != store.Everyone {
-		a := s.Attempts[table]
-		return a == nil || r.Seq > a.After && !a.Cancelled
+	if audience == store.Everyone {
+		return s.follows(r.Shape.Table, r.Seq)
 	}
-	if !s.required(table) {
-		return true
-	}
-	end, seeded := s.Seeded[table]
-	return seeded && r.Seq > end
+	// A Notice is part of no attempt, and often follows one that was cancelled.
+	notice := r.Op == event.Schema && r.Detail != nil && r.Detail.Dropped
+	a := s.Attempts[r.Shape.Table]
+	return notice || a == nil || r.Seq > a.After && !a.Cancelled
 }
 
 // pruneAttempts forgets the attempts that the sink has acknowledged to their end.

@@ -111,6 +111,9 @@ func TestWhatDDLAsksOfATable(t *testing.T) {
 			s.Choose(after)
 
 			require.Equal(t, c.events, s.Events())
+			if c.work == everyRow || c.work == newLeaves || c.work == copyAgain {
+				require.Positive(t, s.Tables.Live[0].Generation(), "a seed that is under way must learn of it")
+			}
 			require.Equal(t, c.work, workOf(s.Tables.Live[0]))
 			streams := c.work == nothing || c.work == comparison
 			require.Equal(t, streams, len(s.Gaps()) == 0, "a table leaves the feed only with a gap")

@@ -13,6 +13,8 @@ type repair struct {
 	// Full has the next poll compare every row. Rehash has it only renew the old rows' hashes.
 	Full   bool `json:"full,omitempty"`
 	Rehash bool `json:"rehash,omitempty"`
+	// Unfinished says that a poll has begun, so that the log may have half of its differences.
+	Unfinished bool `json:"unfinished,omitempty"`
 	// NewLeaves are partitions of which the next poll must read every row.
 	NewLeaves []uint32 `json:"leaves,omitempty"`
 	// Comparison asks for a Scan, and Audit for a poll though the table streams.
@@ -24,8 +26,11 @@ type repair struct {
 // NeedsRepair reports whether the index is known to be behind the table.
 func (t *Table) NeedsRepair() bool {
 	r := &t.state.Repair
-	return t.state.GapOpen || r.Full || r.Rehash || len(r.NewLeaves) > 0
+	return t.state.GapOpen || r.Unfinished || r.Full || r.Rehash || len(r.NewLeaves) > 0
 }
+
+// Generation rises whenever the table's rows may have moved to other pages, or changed without being written.
+func (t *Table) Generation() int { return t.state.Generation }
 
 // Audit returns what DDL has given cause to suspect of a table that streams, or "".
 func (t *Table) Audit() string { return t.state.Repair.Audit }
@@ -37,8 +42,9 @@ func (t *Table) BeginPoll(p *reconcile.Poll, since xmin.Horizon, now modes.Snaps
 	if t.state.GapOpen && r.Comparison != "" { // one comparison serves both, as one gap
 		r.Full = true
 		r.Comparison = ""
-		t.changed()
 	}
+	r.Unfinished = t.state.phase == Polling
+	t.changed()
 	if r.Rehash {
 		since = xmin.After(t.state.Seen)
 	}
@@ -52,6 +58,10 @@ func (t *Table) BeginPoll(p *reconcile.Poll, since xmin.Horizon, now modes.Snaps
 // addRepair takes on what a change of definition asks for.
 func (t *Table) addRepair(e effect) {
 	s, r := &t.state, &t.state.Repair
+	if e.moved || e.Full || e.Audit != "" {
+		s.Generation++
+		t.changed()
+	}
 	if e.Audit != "" && t.Streaming() {
 		r.Audit = e.Audit
 		t.changed()

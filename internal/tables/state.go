@@ -31,7 +31,9 @@ type state struct {
 	// always so while Resyncing, and outlasts a Restart.
 	GapOpen bool   `json:"healing,omitempty"`
 	Repair  repair `json:"owed,omitzero"`
-	Scan    *Scan  `json:"sweep,omitempty"`
+	// Generation is described at Table.Generation.
+	Generation int   `json:"generation,omitempty"`
+	Scan       *Scan `json:"sweep,omitempty"`
 	// Backfills are the conditions of the backfills that have yet to begin, and
 	// FailedBackfills says, by condition, why one was given up.
 	Backfills       []string          `json:"backfills,omitempty"`

@@ -101,7 +101,7 @@ func (t *Table) Announce(origin event.Origin) error {
 	if t.state.Announced {
 		return nil
 	}
-	t.Rows.Log(&event.Record{Op: event.Schema, Origin: origin, Detail: &event.Detail{}})
+	t.Rows.Log(&event.Record{Op: event.Schema, Origin: origin, Detail: &event.Detail{Copying: !t.Silent()}})
 	reborn := t.state.Used
 	t.state.Announced = true
 	t.state.Used = true
@@ -116,7 +116,7 @@ func (t *Table) Announce(origin event.Origin) error {
 func (t *Table) Restart(origin event.Origin) error {
 	was := t.state
 	t.state = state{phase: Snapshotting, Announced: was.Announced, Used: was.Used, Silent: t.Silent(),
-		Gate: was.Gate, GapOpen: was.GapOpen, Backfills: was.Backfills, FailedBackfills: was.FailedBackfills}
+		Generation: was.Generation + 1, Gate: was.Gate, GapOpen: was.GapOpen, Backfills: was.Backfills, FailedBackfills: was.FailedBackfills}
 	t.acceptOldHashes(false)
 	if !t.state.Announced || t.state.Silent {
 		return t.Rows.ForgetAll()
@@ -201,6 +201,7 @@ func (t *Table) LoseFeed() {
 func (t *Table) ForgetHistory() {
 	s := &t.state
 	s.Seen = modes.Snapshot{}
+	s.Generation++
 	s.Repair.Full = true
 	s.Repair.Rehash = false
 	if t.Snapshotting() {

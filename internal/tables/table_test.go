@@ -158,6 +158,18 @@ func TestPollReadsEveryRowWhenItsHorizonSaysNothing(t *testing.T) {
 	require.False(t, table.NeedsScan())
 }
 
+func TestLogStaysOpenAfterACrashInThePollOfAPolledTable(t *testing.T) {
+	s, table := inPhase(t, tables.Polling)
+	since(table, at(20))
+	require.NoError(t, s.Log.Commit())
+	s.Crash()
+	s.Log.EndTransaction() // as another table's poll does
+	require.True(t, s.Log.Open())
+	s.Tables.Live[0].FinishPoll(at(30))
+	require.False(t, s.Log.Open())
+	require.Empty(t, s.Gaps())
+}
+
 func TestBackfillsRunOneAtATime(t *testing.T) {
 	_, table := inPhase(t, tables.Streaming)
 	table.RequestBackfill("b = 1")

@@ -46,6 +46,9 @@ func (a *applier) take(ctx context.Context, record *event.Record) {
 	}
 	switch record.Op {
 	case event.Schema:
+		if t != nil && t.Inherited && record.Detail != nil && record.Detail.Copying { // even if no row follows
+			a.truncate(ctx, t)
+		}
 	case event.Truncate:
 		a.truncate(ctx, t)
 	default:

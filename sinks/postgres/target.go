@@ -39,10 +39,11 @@ func Target(spec sinks.Spec) (sinks.Target, error) {
 		return sinks.Target{}, err
 	}
 	return sinks.Target{
-		ID:      spec.ID(),
-		Layout:  fmt.Sprintf("schemas=%q soft-delete=%q", opts.schemas, opts.deletedAt),
-		Open:    func(ctx context.Context, env sinks.Env) (sinks.Sink, error) { return open(ctx, opts, env) },
-		Replica: func(ctx context.Context, env sinks.Env) (sinks.Replica, error) { return openReplica(ctx, opts, env) },
+		ID:        spec.ID(),
+		Prefilled: opts.adopt,
+		Layout:    fmt.Sprintf("schemas=%q soft-delete=%q", opts.schemas, opts.deletedAt),
+		Open:      func(ctx context.Context, env sinks.Env) (sinks.Sink, error) { return open(ctx, opts, env) },
+		Replica:   func(ctx context.Context, env sinks.Env) (sinks.Replica, error) { return openReplica(ctx, opts, env) },
 	}, nil
 }
 

@@ -60,6 +60,7 @@ func (s stages) apply(target sinks.Target) sinks.Target {
 	if s == (stages{}) {
 		return target
 	}
+	target.SkipsSnapshots = s.ops != 0 && s.ops&(1<<event.Snapshot) == 0
 	open := target.Open
 	// A tenth of a second's events may go at once.
 	limiter := rate.NewLimiter(rate.Limit(s.rate), max(1, int(s.rate/10)))

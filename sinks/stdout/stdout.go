@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os/signal"
 	"syscall"
 
 	"github.com/pgwake/pgwake/event"
@@ -13,15 +12,14 @@ import (
 )
 
 // Target returns the sink that writes to out, which it never closes. If the
-// reader goes away, Write returns a RefusedError that wraps syscall.EPIPE.
+// reader goes away, Write returns a RefusedError that wraps syscall.EPIPE. On descriptor 1,
+// Go ends the process first, unless the program ignores SIGPIPE.
 func Target(spec sinks.Spec, options format.Options, out io.Writer) (sinks.Target, error) {
 	open := func(_ context.Context, env sinks.Env) (sinks.Sink, error) {
 		encoder, err := format.New(options, env)
 		if err != nil {
 			return nil, err
 		}
-		// Otherwise the runtime kills the process when descriptor 1 breaks.
-		signal.Ignore(syscall.SIGPIPE)
 		return New(encoder, standardOutput{out}), nil
 	}
 	return sinks.Target{Open: open}, spec.Read().Err()

@@ -64,3 +64,12 @@ func TestTheReplicaRefusesWhatIsNotItsOwn(t *testing.T) {
 	p.syncAlone()
 	p.requireEqual(t, "t", "bag")
 }
+
+func TestAdoptedRowsAreReplacedEvenByNone(t *testing.T) {
+	p := polled(t, "")
+	p.Exec("create table empty (id int primary key)")
+	p.replica.Exec("create table empty (id int primary key); insert into empty values (7)")
+	p.sink += "#adopt"
+	p.syncAlone()
+	require.Empty(t, p.replica.Strings("table empty"))
+}
