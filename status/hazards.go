@@ -60,13 +60,6 @@ type Hazard struct {
 	Fix      string   `json:"fix"`
 }
 
-func (h Hazard) rank() int {
-	if h.Severity == Critical {
-		return 0
-	}
-	return 1
-}
-
 func (r *Report) add(kind Kind, severity Severity, message, fix string) {
 	r.Hazards = append(r.Hazards, Hazard{kind, severity, message, fix})
 }

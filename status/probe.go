@@ -88,7 +88,9 @@ func Ask(ctx context.Context, connect Connector, stream *Stream) *Probe {
 
 func (p *Probe) read(ctx context.Context, conn *pgx.Conn, stream *Stream) error {
 	var database, document string
-	if err := conn.QueryRow(ctx, "select current_database()").Scan(&database); err != nil {
+	var maySeeLargeObjects bool
+	const basics = "select current_database(), has_table_privilege('pg_catalog.pg_largeobject_metadata', 'select')"
+	if err := conn.QueryRow(ctx, basics).Scan(&database, &maySeeLargeObjects); err != nil {
 		return err
 	}
 	schema, slot := catalog.NamesFor(database, stream.Name).Schema, stream.Position.Slot
@@ -98,22 +100,15 @@ func (p *Probe) read(ctx context.Context, conn *pgx.Conn, stream *Stream) error 
 	if err := json.Unmarshal([]byte(document), p); err != nil {
 		return err
 	}
-	if err := p.findLargeObjects(ctx, conn); err != nil {
-		return err
+	// This stands apart from probe.sql, which must work even where the catalog is closed to the role.
+	if maySeeLargeObjects {
+		if err := conn.QueryRow(ctx, "select exists (select from pg_catalog.pg_largeobject_metadata)").Scan(&p.LargeObjects); err != nil {
+			return err
+		}
 	}
 	if p.Slot == nil || p.Version < 140000 {
 		return nil
 	}
 	const spill = "select coalesce(max(spill_bytes), 0) from pg_stat_replication_slots where slot_name = $1"
 	return conn.QueryRow(ctx, spill, slot).Scan(&p.Slot.SpillBytes)
-}
-
-// findLargeObjects stands apart from probe.sql, which must work even where this catalog is closed to the role.
-func (p *Probe) findLargeObjects(ctx context.Context, conn *pgx.Conn) error {
-	var open bool
-	err := conn.QueryRow(ctx, "select has_table_privilege('pg_catalog.pg_largeobject_metadata', 'select')").Scan(&open)
-	if err != nil || !open {
-		return err
-	}
-	return conn.QueryRow(ctx, "select exists (select from pg_catalog.pg_largeobject_metadata)").Scan(&p.LargeObjects)
 }

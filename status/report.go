@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -61,7 +62,8 @@ func Assess(stream Stream, probe *Probe, interval time.Duration, now time.Time) 
 		r.checkQueue()
 		r.checkServer()
 	}
-	slices.SortStableFunc(r.Hazards, func(a, b Hazard) int { return a.rank() - b.rank() })
+	// "critical" sorts before "warning".
+	slices.SortStableFunc(r.Hazards, func(a, b Hazard) int { return cmp.Compare(a.Severity, b.Severity) })
 	if len(r.Hazards) > 0 {
 		r.Health = r.Hazards[0].Severity
 	}

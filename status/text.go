@@ -62,9 +62,12 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	p.row()
 	r.writeOverview(p)
-	r.writeTables(p)
-	r.writeSinks(p)
-	r.writeGaps(p)
+	list(p, r.Tables, tableCells, "TABLE", "METHOD", "ROWS", "NOTE")
+	list(p, r.Sinks, r.sinkCells, "SINK", "STATE", "SEQ", "BEHIND", "LAST ERROR")
+	list(p, r.Gaps, gapCells, "GAP FROM", "HEALED", "TABLE", "CAUSE")
+	if earlier := r.GapCount - len(r.Gaps); earlier > 0 && len(r.Gaps) > 0 {
+		p.row(fmt.Sprintf("and %d earlier", earlier))
+	}
 	return p.Flush()
 }
 
@@ -114,59 +117,46 @@ func (r *Report) writeOverview(p page) {
 	}
 }
 
-func (r *Report) writeTables(p page) {
-	if len(r.Tables) == 0 {
-		return
+// list writes a row for each item, under a header if there are any.
+func list[T any](p page, items []T, cells func(T) []string, header ...string) {
+	if len(items) > 0 {
+		p.row()
+		p.row(header...)
 	}
-	p.row()
-	p.row("TABLE", "METHOD", "ROWS", "NOTE")
-	for _, table := range r.Tables {
-		method, note := table.Method, cmp.Or(table.Error, table.Why)
-		if method == Copying && table.TotalBytes > 0 {
-			method += fmt.Sprintf(" %d%%", min(100*table.CopiedBytes/table.TotalBytes, 100))
-		}
-		if table.Fix != "" {
-			note += "; fix: " + table.Fix
-		}
-		p.row(table.Name, method, humanize.Comma(table.Rows), cmp.Or(note, "-"))
+	for _, item := range items {
+		p.row(cells(item)...)
 	}
 }
 
-func (r *Report) writeSinks(p page) {
-	if len(r.Sinks) == 0 {
-		return
+func tableCells(table Table) []string {
+	method, note := table.Method, cmp.Or(table.Error, table.Why)
+	if method == Copying && table.TotalBytes > 0 {
+		method += fmt.Sprintf(" %d%%", min(100*table.CopiedBytes/table.TotalBytes, 100))
 	}
-	p.row()
-	p.row("SINK", "STATE", "SEQ", "BEHIND", "LAST ERROR")
-	for _, sink := range r.Sinks {
-		behind, failure := "-", cmp.Or(sink.Error, "-")
-		if sink.LagEvents > 0 {
-			behind = count(sink.LagEvents) + " events"
-			if !sink.BehindSince.IsZero() {
-				behind += ", " + span(r.At.Sub(sink.BehindSince))
-			}
-		}
-		if !sink.ErrorAt.IsZero() && sink.Error != "" {
-			failure = timestamp(sink.ErrorAt) + " " + failure
-		}
-		p.row(sink.ID, sink.State, strconv.FormatUint(sink.Seq, 10), behind, failure)
+	if table.Fix != "" {
+		note += "; fix: " + table.Fix
 	}
+	return []string{table.Name, method, humanize.Comma(table.Rows), cmp.Or(note, "-")}
 }
 
-func (r *Report) writeGaps(p page) {
-	if len(r.Gaps) == 0 {
-		return
-	}
-	p.row()
-	p.row("GAP FROM", "HEALED", "TABLE", "CAUSE")
-	for _, gap := range r.Gaps {
-		healed := "not yet"
-		if !gap.To.IsZero() {
-			healed = timestamp(gap.To)
+func (r *Report) sinkCells(sink Sink) []string {
+	behind, failure := "-", cmp.Or(sink.Error, "-")
+	if sink.LagEvents > 0 {
+		behind = count(sink.LagEvents) + " events"
+		if !sink.BehindSince.IsZero() {
+			behind += ", " + span(r.At.Sub(sink.BehindSince))
 		}
-		p.row(timestamp(gap.From), healed, cmp.Or(gap.Table, "all"), gap.Cause)
 	}
-	if earlier := r.GapCount - len(r.Gaps); earlier > 0 {
-		p.row(fmt.Sprintf("and %d earlier", earlier))
+	if !sink.ErrorAt.IsZero() && sink.Error != "" {
+		failure = timestamp(sink.ErrorAt) + " " + failure
 	}
+	return []string{sink.ID, sink.State, strconv.FormatUint(sink.Seq, 10), behind, failure}
+}
+
+func gapCells(gap Gap) []string {
+	healed := "not yet"
+	if !gap.To.IsZero() {
+		healed = timestamp(gap.To)
+	}
+	return []string{timestamp(gap.From), healed, cmp.Or(gap.Table, "all"), gap.Cause}
 }
