@@ -54,16 +54,16 @@ func (a *app) syncOnce(ctx context.Context) error {
 	}
 	owner, err := control.Hold(ctx, options, nil)
 	if err != nil {
-		unopened := web.NewMonitor(web.Subject{State: func() status.Stream { return status.Stream{Name: options.Name} }})
+		unopened := &web.Monitor{State: func() status.Stream { return status.Stream{Name: options.Name} }}
 		a.announce(ctx, unopened, pgwake.Summary{}, err)
 		return err
 	}
 	// The metrics outlast this process, so they describe a stream that has stopped.
-	monitor := web.NewMonitor(web.Subject{Connect: owner.Stream.Source, State: func() status.Stream {
+	monitor := &web.Monitor{Connect: owner.Stream.Source, State: func() status.Stream {
 		state := owner.State()
 		state.Running = false
 		return state
-	}})
+	}}
 	stop := background(ctx, a.progress(owner.State))
 	summary, err := owner.Stream.Sync(ctx)
 	stop()
@@ -83,11 +83,10 @@ func (a *app) runUntilStopped(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	page := web.Options{Address: c.Listen, Hosts: c.AllowHosts, Tail: c.Tail, Token: c.TailToken, Reword: asFlags}
-	if err := page.Check(); err != nil {
+	if err := c.Page.Check(); err != nil {
 		return usageError{err}
 	}
-	if c.Schedule == nil && c.MetricsFile+c.PingURL != "" {
+	if c.Schedule == nil && (c.MetricsFile != "" || c.PingURL != nil) {
 		a.log.Warn("--metrics-file and --ping-url report on runs that end; without --schedule, use --listen")
 	}
 	owner, err := control.Hold(ctx, options, c.Schedule)
@@ -96,11 +95,11 @@ func (a *app) runUntilStopped(ctx context.Context) error {
 	}
 	disarm := context.AfterFunc(ctx, a.exitSoon)
 	defer disarm()
-	monitor := web.NewMonitor(web.Subject{
+	monitor := &web.Monitor{
 		State: owner.State, Connect: owner.Stream.Source, Interval: options.Interval,
 		Explain: func(ctx context.Context) (*detect.Report, error) { return a.examine(ctx, owner.State().Name) },
-	})
-	tasks, err := a.webTasks(page, owner, monitor)
+	}
+	tasks, err := a.webTasks(owner, monitor)
 	if err == nil {
 		stop := background(ctx, append(tasks, a.progress(owner.State))...)
 		err = a.follow(ctx, owner, monitor)
@@ -135,7 +134,7 @@ func (a *app) follow(ctx context.Context, owner *control.Owner, monitor *web.Mon
 			a.summarize(summary)
 		}
 		// The run has just woken the source, so a probe now costs it nothing.
-		if c.Listen != "" || c.MetricsFile != "" {
+		if c.Page.Address != "" || c.MetricsFile != "" {
 			monitor.Probe(ctx)
 		}
 		a.announce(ctx, monitor, summary, err)
@@ -176,13 +175,13 @@ func background(ctx context.Context, tasks ...task) (stop func()) {
 }
 
 // webTasks binds --listen, and returns the tasks that serve it.
-func (a *app) webTasks(page web.Options, owner *control.Owner, monitor *web.Monitor) ([]task, error) {
-	c := a.config
-	if c.Listen == "" {
+func (a *app) webTasks(owner *control.Owner, monitor *web.Monitor) ([]task, error) {
+	server := &a.config.Page
+	if server.Address == "" {
 		return nil, nil
 	}
-	server, err := web.Listen(page)
-	if err != nil {
+	server.Reword = asFlags
+	if err := server.Listen(); err != nil {
 		return nil, err
 	}
 	a.log.Info("serving the status page and metrics", zap.String("url", server.URL()))
@@ -193,7 +192,7 @@ func (a *app) webTasks(page web.Options, owner *control.Owner, monitor *web.Moni
 	}
 	tasks := []task{serve, every(time.Second, func(context.Context) { monitor.Sample() })}
 	// A scheduled stream is probed after each run, so that a source may sleep in between.
-	if c.Schedule == nil {
+	if a.config.Schedule == nil {
 		tasks = append(tasks, every(time.Second, monitor.ProbeIfStale))
 	}
 	return tasks, nil
@@ -218,13 +217,13 @@ func (a *app) summarize(s pgwake.Summary) {
 // announce tells monitoring how a run ended. Failing to do so does not fail the
 // run: monitoring notices the silence.
 func (a *app) announce(ctx context.Context, monitor *web.Monitor, summary pgwake.Summary, failure error) {
-	monitor.Record(web.Outcome{At: time.Now(), Took: summary.Took, Failed: failure != nil})
+	monitor.Record(summary.Took, failure == nil)
 	if path := a.config.MetricsFile; path != "" {
 		if err := monitor.WriteMetrics(path); err != nil {
 			a.log.Warn("cannot write --metrics-file", zap.Error(err))
 		}
 	}
-	if url := a.config.PingURL; url != "" {
+	if url := a.config.PingURL; url != nil {
 		if err := web.Ping(context.WithoutCancel(ctx), url, failure != nil); err != nil {
 			a.log.Warn("cannot reach --ping-url", zap.Error(err))
 		}

@@ -29,14 +29,6 @@ const memoryLimit = 192 << 20
 // usageError is a mistake in the command line or the settings.
 type usageError struct{ error }
 
-// asUsage marks an error, if there is one, as wrong usage.
-func asUsage(err error) error {
-	if err == nil {
-		return nil
-	}
-	return usageError{err}
-}
-
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // errDiffers fails a command whose report has already said why.

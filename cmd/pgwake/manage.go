@@ -20,15 +20,6 @@ import (
 	"github.com/pgwake/pgwake/status"
 )
 
-// call runs a method that has no output on the existing stream, running or stopped.
-func call[Args any](ctx context.Context, a *app, method control.Method[Args], args Args, specs ...sinks.Spec) error {
-	options, err := a.options(specs...)
-	if err != nil {
-		return err
-	}
-	return method.Call(ctx, options, args, io.Discard)
-}
-
 func (a *app) status() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
@@ -40,15 +31,11 @@ own source; for a stopped one, give --source to have it checked.`,
 	}
 	asJSON := command.Flags().Bool("json", false, "print the report as JSON")
 	return a.command(command, 0, func(ctx context.Context) error {
-		options, err := a.options()
-		if err != nil {
-			return err
-		}
 		var connect status.Connector
 		if a.config.HasSource() {
-			connect = func(ctx context.Context) (*pgx.Conn, error) { return pgwake.Connect(ctx, options.Source) }
+			connect = func(ctx context.Context) (*pgx.Conn, error) { return pgwake.Connect(ctx, a.options.Source) }
 		}
-		report, err := control.Status(ctx, options, connect)
+		report, err := control.Status(ctx, a.options, connect)
 		if err != nil {
 			return err
 		}
@@ -71,7 +58,11 @@ repeated, and what the old mode installed is removed. --to auto unpins.`,
 		if err != nil {
 			return usagef("migrate needs --to MODE: %w", err)
 		}
-		if err := call(ctx, a, control.Migrate, event.Mode(mode), a.config.Sinks...); err != nil {
+		options, err := a.withSinks(a.options, a.config.Sinks...)
+		if err != nil {
+			return err
+		}
+		if err := control.Migrate.Call(ctx, options, event.Mode(mode), io.Discard); err != nil {
 			return err
 		}
 		if event.Mode(mode) == pgwake.Auto {
@@ -98,8 +89,12 @@ stopped stream they wait in the log for the next sync, unless sinks are given.`,
 		if len(*tables) == 0 {
 			return usagef("backfill needs --table TABLE")
 		}
+		options, err := a.withSinks(a.options, a.config.Sinks...)
+		if err != nil {
+			return err
+		}
 		for _, table := range *tables {
-			if err := call(ctx, a, control.Backfill, pgwake.BackfillRequest{Table: table, Where: *where}, a.config.Sinks...); err != nil {
+			if err := control.Backfill.Call(ctx, options, pgwake.BackfillRequest{Table: table, Where: *where}, io.Discard); err != nil {
 				return err
 			}
 			a.log.Info("backfilled " + table)
@@ -122,7 +117,7 @@ status shows it. What the sink has received is left alone.`,
 		if spec, err := sinks.ParseSpec(id); err == nil {
 			id = spec.ID()
 		}
-		if err := call(ctx, a, control.Forget, id); err != nil {
+		if err := control.Forget.Call(ctx, a.options, id, io.Discard); err != nil {
 			return err
 		}
 		a.log.Info("forgot sink " + id)
@@ -141,15 +136,11 @@ the stream's --name.`,
 	}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask first")
 	return a.command(command, 0, func(ctx context.Context) error {
-		options, err := a.options()
-		if err != nil {
-			return err
-		}
-		source := pgwake.DescribeSource(options.Source)
+		source := pgwake.DescribeSource(a.options.Source)
 		if !*yes && !a.confirm(ctx, fmt.Sprintf("Remove this stream's slot, publication, triggers and queue from %s?", source)) {
 			return errors.New("nothing was removed; answer y, or give --yes")
 		}
-		removed, err := pgwake.Teardown(ctx, options)
+		removed, err := pgwake.Teardown(ctx, a.options)
 		for _, object := range removed {
 			fmt.Println("removed", status.Printable(object))
 		}

@@ -8,32 +8,29 @@ import (
 
 var stdoutSpec = sinks.Spec{URL: "stdout"}
 
-// options returns the options of a command that keeps the stream's own mode and
-// selection. If the stream is stopped it delivers to specs; a running one has its own sinks.
-func (a *app) options(specs ...sinks.Spec) (pgwake.Options, error) {
-	options := a.config.Options
-	options.Existing = true
-	options.Log = a.log
+// withSinks returns options with the sinks that specs describe, once it has
+// checked both. A stream that is running already has its own sinks, and ignores these.
+func (a *app) withSinks(options pgwake.Options, specs ...sinks.Spec) (pgwake.Options, error) {
 	for _, spec := range specs {
-		target, err := registry.Target(spec, registry.Defaults{Format: a.config.Format, WebhookSecret: a.config.WebhookSecret})
+		target, err := registry.Target(spec, a.config.Defaults)
 		if err != nil {
 			return options, usageError{err}
 		}
 		options.Sinks = append(options.Sinks, target)
 	}
-	return options, asUsage(options.Check())
+	if err := options.Check(); err != nil {
+		return options, usageError{err}
+	}
+	return options, nil
 }
 
 // captureOptions returns the options of a sync or run, which define the stream.
 func (a *app) captureOptions() (pgwake.Options, error) {
-	options, err := a.options(a.captureSinks()...)
-	if err != nil {
-		return options, err
-	}
+	options := a.options
 	options.Existing = false
 	options.Mode = a.config.Mode
 	options.Selection = &a.config.Selection
-	return options, asUsage(options.Check())
+	return a.withSinks(options, a.captureSinks()...)
 }
 
 // captureSinks returns the sinks of a sync or run.

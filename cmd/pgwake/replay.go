@@ -40,11 +40,7 @@ to one sink, with their original ids. The stream may be running or stopped.`,
 		if replay.Sink, err = a.replaySink(*picks); err != nil {
 			return err
 		}
-		options, err := a.options()
-		if err != nil {
-			return err
-		}
-		err = control.Replay.Call(ctx, options, replay, os.Stdout)
+		err = control.Replay.Call(ctx, a.options, replay, os.Stdout)
 		if replay.Sink.Scheme() == "stdout" && errors.Is(err, syscall.EPIPE) {
 			return nil // the reader has had enough, as head does
 		}
@@ -87,6 +83,6 @@ func (a *app) replaySink(picks []string) (spec sinks.Spec, err error) {
 		spec.Name = spec.ID()
 		spec.URL = scheme + ":" + (&url.URL{Path: path}).EscapedPath()
 	}
-	_, err = a.options(spec) // a mistake in the sink's options is wrong usage here, not a failure there
+	_, err = a.withSinks(a.options, spec) // a mistake in the sink's options is wrong usage here, not a failure there
 	return spec, err
 }

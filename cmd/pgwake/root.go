@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
+	"github.com/pgwake/pgwake"
 	"github.com/pgwake/pgwake/cmd/pgwake/internal/config"
 )
 
@@ -20,6 +21,8 @@ type app struct {
 	started bool
 	config  *config.Config
 	log     *zap.Logger
+	// options open the existing stream, with its own mode and selection and no sinks.
+	options pgwake.Options
 }
 
 func (a *app) root() *cobra.Command {
@@ -101,6 +104,9 @@ func (a *app) load(command *cobra.Command) (err error) {
 		return err
 	}
 	a.log = newLogger(a.console, a.config.LogFormat, a.config.LogLevel)
+	a.options = a.config.Options
+	a.options.Existing = true
+	a.options.Log = a.log
 	for _, warning := range a.config.Warnings {
 		a.log.Warn(warning)
 	}

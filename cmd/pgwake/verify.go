@@ -79,7 +79,7 @@ func (a *app) verifyOptions(picks []string) (options pgwake.Options, sinkID stri
 			return options, "", usagef("--sink: %w", err)
 		}
 	}
-	if options, err = a.options(specs...); err != nil {
+	if options, err = a.withSinks(a.options, specs...); err != nil {
 		return options, "", err
 	}
 	options.Sinks = slices.DeleteFunc(options.Sinks, func(target sinks.Target) bool { return target.Replica == nil })

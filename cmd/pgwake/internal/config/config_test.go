@@ -110,10 +110,10 @@ func TestValues(t *testing.T) {
 	require.EqualValues(t, 3857, c.Format.Geo.SRID)
 	require.InDelta(t, 0.25, c.Format.Geo.TileBuffer, 0)
 	require.True(t, c.Format.Geo.EWKB)
-	require.Equal(t, "127.0.0.1:9187", c.Listen)
+	require.Equal(t, "127.0.0.1:9187", c.Page.Address)
 
 	for given, want := range map[string]string{":80": "127.0.0.1:80", "0.0.0.0:80": "0.0.0.0:80", "[::1]:80": "[::1]:80"} {
-		require.Equal(t, want, mustLoad(t, "", "--listen", given).Listen)
+		require.Equal(t, want, mustLoad(t, "", "--listen", given).Page.Address)
 	}
 }
 

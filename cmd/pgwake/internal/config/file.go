@@ -209,25 +209,24 @@ func (t sinkTable) add(prefix string, table map[string]any) error {
 	return nil
 }
 
+// spec turns the table into a sink, whose options it becomes.
 func (t sinkTable) spec() (sinks.Spec, error) {
 	spec, err := sinks.ParseSpec(t["url"])
 	if err != nil {
 		return spec, err
 	}
 	spec.Name = cmp.Or(t["name"], spec.Name)
-	options := maps.Clone(t)
-	delete(options, "url")
-	delete(options, "name")
-	maps.Insert(options, maps.All(spec.Options))
-	spec.Options = options
+	delete(t, "url")
+	delete(t, "name")
+	maps.Copy(t, spec.Options)
+	spec.Options = t
 	return spec, nil
 }
 
 var reference = regexp.MustCompile(`\$?\$\{\w+\}`)
 
-// expanded returns the entry with each ${NAME} replaced by that variable.
-func (e *entry) expanded() (*entry, error) {
-	var err error
+// expand replaces each ${NAME} in the entry by that variable.
+func (e *entry) expand() (err error) {
 	expand := func(text string) string {
 		return reference.ReplaceAllStringFunc(text, func(match string) string {
 			if strings.HasPrefix(match, "$$") {
@@ -240,16 +239,13 @@ func (e *entry) expanded() (*entry, error) {
 			return value
 		})
 	}
-	result := &entry{where: e.where}
-	for _, text := range e.texts {
-		result.texts = append(result.texts, expand(text))
+	for i, text := range e.texts {
+		e.texts[i] = expand(text)
 	}
 	for _, table := range e.sinks {
-		sink := sinkTable{}
 		for key, text := range table {
-			sink[key] = expand(text)
+			table[key] = expand(text)
 		}
-		result.sinks = append(result.sinks, sink)
 	}
-	return result, err
+	return err
 }

@@ -58,7 +58,7 @@ type entry struct {
 }
 
 // Load returns the settings from the parsed flags, the environment and file,
-// which may be nil.
+// which may be nil. It uses file up.
 func Load(flags *pflag.FlagSet, file File) (*Config, error) {
 	c := &Config{given: map[string][]string{}}
 	settings := c.Settings()
@@ -109,7 +109,8 @@ func find(setting *Setting, flags *pflag.FlagSet, file File) (*entry, error) {
 		return &entry{where: variable + "_FILE", texts: []string{secret}}, nil
 	}
 	if found := file[setting.Name]; found != nil {
-		return found.expanded()
+		err := found.expand()
+		return found, err
 	}
 	return nil, nil
 }

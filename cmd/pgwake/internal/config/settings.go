@@ -1,12 +1,16 @@
 package config
 
 import (
+	"net/url"
 	"strings"
 
 	"github.com/pgwake/pgwake"
+	"github.com/pgwake/pgwake/cmd/pgwake/internal/web"
 	"github.com/pgwake/pgwake/event"
+	"github.com/pgwake/pgwake/parse"
 	"github.com/pgwake/pgwake/sinks"
 	"github.com/pgwake/pgwake/sinks/format"
+	"github.com/pgwake/pgwake/sinks/registry"
 )
 
 // Config holds the value of every setting.
@@ -21,17 +25,15 @@ type Config struct {
 	PasswordFile        string
 	LogFormat, LogLevel string
 
-	Sinks         []sinks.Spec
-	Format        format.Options
-	WebhookSecret string
+	Sinks []sinks.Spec
+	// Defaults hold the format and the webhook secret of every sink.
+	registry.Defaults
 
 	// Schedule is nil for a continuous run.
-	Schedule             pgwake.Schedule
-	Listen               string
-	AllowHosts           []string
-	Tail                 bool
-	TailToken            string
-	MetricsFile, PingURL string
+	Schedule    pgwake.Schedule
+	Page        web.Server
+	MetricsFile string
+	PingURL     *url.URL
 
 	// Warnings are doubts about the environment, for the caller to log.
 	Warnings []string
@@ -111,7 +113,7 @@ func (c *Config) Settings() []Setting {
 			Help: "the key for hashed columns"},
 		{Name: "filter", Group: Choosing, Arg: "TABLE:CONDITION", Example: "orders:status <> 'draft'", parser: texts(&c.Selection.Filters),
 			Help: "capture only the rows that meet an SQL condition"},
-		{Name: "before", Group: Choosing, parser: toggle(&c.Selection.Before),
+		{Name: "before", Group: Choosing, parser: quoted(&c.Selection.Before, parse.Bool),
 			Help: "give every update and delete the whole previous row"},
 
 		{Name: "mode", Group: Method, Arg: "MODE", Example: "auto", parser: choice((*string)(&c.Mode), Modes...),
@@ -125,57 +127,57 @@ func (c *Config) Settings() []Setting {
 			Help: "the form of events: " + strings.Join(format.Names, ", ")},
 		{Name: "geometry", Group: Delivery, Arg: "FORM", Default: "geojson", parser: either(&c.Format.Geo.EWKB, "geojson", "ewkb"),
 			Help: "geojson or ewkb"},
-		{Name: "srid", Group: Delivery, Arg: "SRID", Example: "4326", parser: srid(&c.Format.Geo.SRID),
+		{Name: "srid", Group: Delivery, Arg: "SRID", Example: "4326", parser: quoted(&c.Format.Geo.SRID, srid),
 			Help: "transform every geometry to this SRID"},
 		{Name: "tiles", Group: Delivery, Arg: "ZOOMS", Example: "0-14", parser: text(&c.Format.Geo.Tiles),
 			Help: "add the map tiles that a change touches at these zooms, such as 0-14"},
-		{Name: "tile-buffer", Group: Delivery, Arg: "FRACTION", Example: "0.0625", parser: fraction(&c.Format.Geo.TileBuffer),
+		{Name: "tile-buffer", Group: Delivery, Arg: "FRACTION", Example: "0.0625", parser: quoted(&c.Format.Geo.TileBuffer, fraction),
 			Help: "the margin around each tile, as a fraction of its width"},
 		{Name: "webhook-secret", Group: Delivery, Arg: "SECRET", Secret: true, parser: text(&c.WebhookSecret),
 			Help: "signs webhook requests as Standard Webhooks"},
-		{Name: "retry-for", Group: Delivery, Arg: "DURATION", Default: brief(pgwake.DefaultRetryFor), parser: duration(&c.Options.RetryFor),
+		{Name: "retry-for", Group: Delivery, Arg: "DURATION", Default: brief(pgwake.DefaultRetryFor), parser: quoted(&c.Options.RetryFor, parse.Duration),
 			Help: "how long a sync keeps trying a failing sink"},
 
-		{Name: "no-snapshot", Group: Capture, parser: toggle(&c.Options.NoSnapshot),
+		{Name: "no-snapshot", Group: Capture, parser: quoted(&c.Options.NoSnapshot, parse.Bool),
 			Help: "index the existing rows without emitting them"},
-		{Name: "interval", Group: Capture, Arg: "DURATION", Default: brief(pgwake.DefaultInterval), parser: positiveDuration(&c.Options.Interval),
+		{Name: "interval", Group: Capture, Arg: "DURATION", Default: brief(pgwake.DefaultInterval), parser: quoted(&c.Options.Interval, parse.PositiveDuration),
 			Help: "the pause between polls, stretched so that scans take at most a fifth of the time"},
-		{Name: "reconcile", Group: Capture, Arg: "CRON", Default: "@daily", parser: cron(&c.Options.Reconcile),
+		{Name: "reconcile", Group: Capture, Arg: "CRON", Default: "@daily", parser: scalar(&c.Options.Reconcile, cron),
 			Help: "when to compare every table in full, or never"},
 		{Name: "on-gap", Group: Capture, Arg: "ACTION", Default: "heal", parser: either(&c.Options.FailOnGap, "heal", "fail"),
 			Help: "after a lost slot, trigger or history: heal by sending differences, or fail"},
 		{Name: "slot", Group: Capture, Arg: "KIND", Default: "permanent", parser: either(&c.Options.TemporarySlot, "permanent", "temporary"),
 			Help: "permanent, or temporary: no slot is left behind, and each start heals"},
-		{Name: "reconnect-every", Group: Capture, Arg: "DURATION", Example: "6h", parser: duration(&c.Options.ReconnectEvery),
+		{Name: "reconnect-every", Group: Capture, Arg: "DURATION", Example: "6h", parser: quoted(&c.Options.ReconnectEvery, parse.Duration),
 			Help: "renew the connection to the source this often"},
-		{Name: "max-wal", Group: Capture, Arg: "SIZE", Example: "4GiB", parser: size(&c.Options.MaxWAL),
+		{Name: "max-wal", Group: Capture, Arg: "SIZE", Example: "4GiB", parser: quoted(&c.Options.MaxWAL, parse.Size),
 			Help: "give up the slot when it retains more WAL (4GiB for a new stream)"},
-		{Name: "max-queue", Group: Capture, Arg: "SIZE", Example: "1GiB", parser: size(&c.Options.MaxQueue),
+		{Name: "max-queue", Group: Capture, Arg: "SIZE", Example: "1GiB", parser: quoted(&c.Options.MaxQueue, parse.Size),
 			Help: "stop filling the trigger queue at this size (1GiB for a new stream)"},
-		{Name: "max-log", Group: Capture, Arg: "SIZE", Example: "4GiB", parser: size(&c.Options.MaxLog),
+		{Name: "max-log", Group: Capture, Arg: "SIZE", Example: "4GiB", parser: quoted(&c.Options.MaxLog, parse.Size),
 			Help: "the ceiling of the local event log (4GiB for a new stream)"},
-		{Name: "retain", Group: Capture, Arg: "DURATION", Example: "24h", parser: optionalDuration(&c.Options.Retain),
+		{Name: "retain", Group: Capture, Arg: "DURATION", Example: "24h", parser: quoted(&c.Options.Retain, optionalDuration),
 			Help: "how long delivered events stay for replay (24h for a new stream)"},
-		{Name: "accept-new-source", Group: Capture, Once: true, parser: toggle(&c.Options.AcceptNewSource),
+		{Name: "accept-new-source", Group: Capture, Once: true, parser: quoted(&c.Options.AcceptNewSource, parse.Bool),
 			Help: "go on although the source is now another database, as after an upgrade"},
-		{Name: "accept-wider", Group: Capture, Once: true, FlagOnly: true, parser: toggle(&c.Options.AcceptWider),
+		{Name: "accept-wider", Group: Capture, Once: true, FlagOnly: true, parser: quoted(&c.Options.AcceptWider, parse.Bool),
 			Help: "go on although this start sends tables, columns or rows that the last one withheld"},
-		{Name: "reset", Group: Capture, Once: true, parser: toggle(&c.Options.Reset),
+		{Name: "reset", Group: Capture, Once: true, parser: quoted(&c.Options.Reset, parse.Bool),
 			Help: "let a new state folder take over this name's slot or queue"},
 		{Name: "metrics-file", Group: Capture, Arg: "PATH", Example: "/var/lib/node_exporter/pgwake.prom", parser: text(&c.MetricsFile),
 			Help: "write Prometheus metrics here after each sync or scheduled run"},
-		{Name: "ping-url", Group: Capture, Arg: "URL", Example: "https://monitor.example.com/ping/nightly", parser: webURL(&c.PingURL),
+		{Name: "ping-url", Group: Capture, Arg: "URL", Example: "https://monitor.example.com/ping/nightly", parser: scalar(&c.PingURL, webURL),
 			Help: "GET this after each sync or scheduled run, with /fail added if it failed"},
 
-		{Name: "schedule", Group: Service, Arg: "CRON", Example: "*/5 * * * *", parser: cron(&c.Schedule),
+		{Name: "schedule", Group: Service, Arg: "CRON", Example: "*/5 * * * *", parser: scalar(&c.Schedule, cron),
 			Help: "sync at these times, in UTC unless CRON_TZ= comes first, and hold no connection between"},
-		{Name: "listen", Group: Service, Arg: "ADDR", Example: "9187", parser: address(&c.Listen),
+		{Name: "listen", Group: Service, Arg: "ADDR", Example: "9187", parser: scalar(&c.Page.Address, address),
 			Help: "serve the status page, /metrics, /healthz and /readyz; a bare port binds to loopback"},
-		{Name: "allow-host", Group: Service, Arg: "HOST", Example: "pgwake.example.com", parser: names(&c.AllowHosts),
+		{Name: "allow-host", Group: Service, Arg: "HOST", Example: "pgwake.example.com", parser: names(&c.Page.Hosts),
 			Help: "a further host name under which the status page answers"},
-		{Name: "tail", Group: Service, parser: toggle(&c.Tail),
+		{Name: "tail", Group: Service, parser: quoted(&c.Page.Tail, parse.Bool),
 			Help: "show live row data on the status page; off loopback it needs PGWAKE_TAIL_TOKEN"},
-		{Name: "tail-token", Group: Service, Arg: "TOKEN", Secret: true, parser: text(&c.TailToken),
+		{Name: "tail-token", Group: Service, Arg: "TOKEN", Secret: true, parser: text(&c.Page.Token),
 			Help: "the token that unlocks the status page's row data"},
 	}
 }

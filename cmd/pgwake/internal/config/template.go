@@ -8,6 +8,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/pgwake/pgwake/parse"
 	"github.com/pgwake/pgwake/status"
 )
 
@@ -78,8 +79,7 @@ func (s *Setting) line(texts []string) ([]byte, error) {
 	case s.list:
 		return toml.Marshal(map[string][]string{s.Name: texts})
 	case s.Arg == "":
-		var on bool
-		_ = toggle(&on).set(last) // a given text has been checked, and an empty one means off
+		on, _ := parse.Bool(last) // a given text has been checked, and an empty one means off
 		return toml.Marshal(map[string]bool{s.Name: on})
 	}
 	return toml.Marshal(map[string]string{s.Name: last})

@@ -109,84 +109,66 @@ func either(field *bool, off, on string) parser {
 	}}
 }
 
-// quoting makes a parse error show the text, which in a flag is no secret.
-func quoting[T any](read func(string) (T, error)) func(string) (T, error) {
-	return func(text string) (T, error) {
+// quoted is scalar, but its errors show the text, which in a flag is no secret.
+// Those of read say what the text must be.
+func quoted[T any](field *T, read func(string) (T, error)) parser {
+	return scalar(field, func(text string) (T, error) {
 		value, err := read(text)
 		if err != nil {
 			return value, fmt.Errorf("%q is not %w", text, err)
 		}
 		return value, nil
-	}
+	})
 }
-
-func toggle(field *bool) parser { return scalar(field, quoting(parse.Bool)) }
-
-func duration(field *time.Duration) parser { return scalar(field, quoting(parse.Duration)) }
 
 // brief spells a minute as 1m, not 1m0s.
 func brief(span time.Duration) string { return strings.Replace(span.String(), "m0s", "m", 1) }
 
-func positiveDuration(field *time.Duration) parser {
-	return scalar(field, quoting(parse.PositiveDuration))
+func optionalDuration(text string) (*time.Duration, error) {
+	span, err := parse.Duration(text)
+	return &span, err
 }
 
-func optionalDuration(field **time.Duration) parser {
-	return scalar(field, func(value string) (*time.Duration, error) {
-		span, err := quoting(parse.Duration)(value)
-		return &span, err
-	})
+func srid(text string) (int32, error) {
+	number, err := strconv.ParseInt(strings.TrimPrefix(strings.ToUpper(text), "EPSG:"), 10, 32)
+	if err != nil || number < 0 {
+		return 0, errors.New("an SRID such as 4326")
+	}
+	return int32(number), nil
 }
 
-func size(field *int64) parser { return scalar(field, quoting(parse.Size)) }
+func fraction(text string) (float64, error) { return parse.Float(text, 0, 1) }
 
-func srid(field *int32) parser {
-	return scalar(field, func(value string) (int32, error) {
-		number, err := strconv.ParseInt(strings.TrimPrefix(strings.ToUpper(value), "EPSG:"), 10, 32)
-		if err != nil || number < 0 {
-			return 0, fmt.Errorf("%q is not an SRID such as 4326", value)
-		}
-		return int32(number), nil
-	})
+func cron(text string) (pgwake.Schedule, error) {
+	if strings.EqualFold(text, "never") {
+		return pgwake.Never, nil
+	}
+	return schedule.Parse(text)
 }
 
-func fraction(field *float64) parser {
-	return scalar(field, quoting(func(text string) (float64, error) { return parse.Float(text, 0, 1) }))
-}
-
-func cron(field *pgwake.Schedule) parser {
-	return scalar(field, func(value string) (pgwake.Schedule, error) {
-		if strings.EqualFold(value, "never") {
-			return pgwake.Never, nil
-		}
-		return schedule.Parse(value)
-	})
-}
-
-func webURL(field *string) parser {
-	return scalar(field, func(value string) (string, error) {
-		parsed, err := url.Parse(value)
-		if value != "" && (err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https") {
-			// Such a URL is often a secret, so it is not repeated.
-			return "", errors.New("it is not an http:// or https:// URL")
-		}
-		return value, nil
-	})
+func webURL(text string) (*url.URL, error) {
+	if text == "" {
+		return nil, nil
+	}
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		// Such a URL is often a secret, so it is not repeated.
+		return nil, errors.New("it is not an http:// or https:// URL")
+	}
+	return parsed, nil
 }
 
 // address completes a bare port, with or without its colon, to loopback.
-func address(field *string) parser {
-	return scalar(field, func(value string) (string, error) {
-		if value == "" {
-			return "", nil
-		}
-		host, port, err := net.SplitHostPort(value)
-		if err != nil {
-			host, port = "", value
-		}
-		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-			return "", fmt.Errorf("%q is not a port or HOST:PORT, such as 9187 or 0.0.0.0:9187", value)
-		}
-		return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), nil
-	})
+func address(text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	host, port, err := net.SplitHostPort(text)
+	if err != nil {
+		host, port = "", text
+	}
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return "", fmt.Errorf("%q is not a port or HOST:PORT, such as 9187 or 0.0.0.0:9187", text)
+	}
+	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), nil
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"time"
 
 	"github.com/pgwake/pgwake"
 	"github.com/pgwake/pgwake/event"
@@ -105,8 +104,7 @@ func Status(ctx context.Context, options pgwake.Options, connect status.Connecto
 	if err != nil {
 		return nil, err
 	}
-	state := stream.Status()
-	state.NextRun = time.Time{}
+	state := (&Owner{Stream: stream}).State()
 	// Close before the probe, which may be slow, so that no sync finds the folder in use.
 	if err := stream.Close(); err != nil {
 		return nil, err

@@ -32,7 +32,6 @@ type Owner struct {
 	running  bool
 	schedule pgwake.Schedule
 
-	// server is nil if the folder cannot have a socket.
 	server *http.Server
 	// abort cancels the requests in progress.
 	abort  context.CancelFunc
@@ -83,12 +82,6 @@ func askName(ctx context.Context, dir string) (string, error) {
 // serve answers on the stream's socket until o is closed.
 func serve(o *Owner, options pgwake.Options) *Owner {
 	o.interval = options.Interval
-	listener, err := listenSocket(options.StateDir)
-	if err != nil {
-		// Some network file systems have no sockets. Capture needs none.
-		options.Log.Warn("other commands cannot reach this stream while it runs", zap.Error(err))
-		return o
-	}
 	requests, abort := context.WithCancel(context.Background())
 	o.abort = abort
 	o.socket = filepath.Join(options.StateDir, socketName)
@@ -96,6 +89,12 @@ func serve(o *Owner, options pgwake.Options) *Owner {
 		Handler:           o.routes(),
 		ReadHeaderTimeout: patience,
 		BaseContext:       func(net.Listener) context.Context { return requests },
+	}
+	listener, err := listenSocket(options.StateDir)
+	if err != nil {
+		// Some network file systems have no sockets. Capture needs none.
+		options.Log.Warn("other commands cannot reach this stream while it runs", zap.Error(err))
+		return o
 	}
 	go func() { _ = o.server.Serve(listener) }() // it always ends in an error, normally that it was closed
 	return o
@@ -117,9 +116,6 @@ func (o *Owner) State() status.Stream {
 // Close lets the requests in progress finish, or cancels them once ctx ends,
 // and releases the state folder.
 func (o *Owner) Close(ctx context.Context) error {
-	if o.server == nil {
-		return o.Stream.Close()
-	}
 	_ = o.server.Shutdown(ctx) // if ctx has ended, the steps below end the requests
 	o.abort()
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"net"
@@ -39,12 +38,6 @@ func withSocketPath[T any](dir string, use func(path string) (T, error)) (none T
 		return none, err
 	}
 	return use(filepath.Join(link, socketName))
-}
-
-func dialSocket(ctx context.Context, dir string) (net.Conn, error) {
-	return withSocketPath(dir, func(path string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", path)
-	})
 }
 
 // listenSocket replaces any socket that a killed process left. The caller holds

@@ -31,8 +31,9 @@ func (m Method[Args]) send(ctx context.Context, dir string, args Args, out io.Wr
 	if err != nil {
 		return err
 	}
+	dial := func(path string) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", path) }
 	transport := &http.Transport{
-		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dialSocket(ctx, dir) },
+		DialContext:       func(context.Context, string, string) (net.Conn, error) { return withSocketPath(dir, dial) },
 		DisableKeepAlives: true,
 	}
 	response, err := transport.RoundTrip(request)

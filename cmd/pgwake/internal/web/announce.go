@@ -21,23 +21,19 @@ const (
 // node_exporter's textfile collector.
 func (m *Monitor) WriteMetrics(path string) error {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{m})
+	registry.MustRegister(m)
 	return prometheus.WriteToTextfile(path, registry)
 }
 
 // Ping tells a dead man's switch how a run ended: it gets the URL, with /fail
 // added to its path if the run failed. Errors leave out the URL, which is a secret.
-func Ping(ctx context.Context, address string, failed bool) error {
+func Ping(ctx context.Context, target *url.URL, failed bool) error {
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	target, err := url.Parse(address)
-	if err != nil {
-		return errors.New("the ping URL is not valid")
-	}
 	if failed {
 		target = target.JoinPath("fail")
 	}
-	_, err = backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, get(ctx, target) }, backoff.WithMaxTries(pingTries))
+	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, get(ctx, target) }, backoff.WithMaxTries(pingTries))
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return wrapped.Err
 	}

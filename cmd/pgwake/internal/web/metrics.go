@@ -10,24 +10,21 @@ import (
 	"github.com/pgwake/pgwake/status"
 )
 
-// collector derives the metrics from a Monitor at each scrape. No label names a
-// table, so the series are as many for a thousand tables as for one.
-type collector struct{ monitor *Monitor }
-
 // Describe sends nothing, as the metrics depend on the mode.
-func (collector) Describe(chan<- *prometheus.Desc) {}
+func (*Monitor) Describe(chan<- *prometheus.Desc) {}
 
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	report := c.monitor.Report()
+// Collect derives the metrics at each scrape. No label names a table, so the
+// series are as many for a thousand tables as for one.
+func (m *Monitor) Collect(out chan<- prometheus.Metric) {
+	report := m.Report()
 	s := scrape{out, report.Name}
-	c.monitor.mu.Lock()
-	outcome := c.monitor.outcome
-	c.monitor.mu.Unlock()
-	if outcome != nil {
-		s.gauge("sync_success", "Whether the latest sync or scheduled run succeeded.", oneIf(!outcome.Failed))
-		s.gauge("sync_duration_seconds", "How long the latest sync or scheduled run took.", outcome.Took.Seconds())
-		s.timestamp("sync_timestamp_seconds", "When the latest sync or scheduled run ended.", outcome.At)
+	m.mu.Lock()
+	if !m.endedAt.IsZero() {
+		s.gauge("sync_success", "Whether the latest sync or scheduled run succeeded.", oneIf(m.succeeded))
+		s.gauge("sync_duration_seconds", "How long the latest sync or scheduled run took.", m.took.Seconds())
+		s.timestamp("sync_timestamp_seconds", "When the latest sync or scheduled run ended.", m.endedAt)
 	}
+	m.mu.Unlock()
 	// Without an id the state folder could not be opened, and nothing else is known.
 	if report.ID == "" {
 		return

@@ -17,23 +17,6 @@ const (
 	explainWithin = 30 * time.Second
 )
 
-// Subject is the stream that a Monitor watches.
-type Subject struct {
-	State   func() status.Stream
-	Connect status.Connector
-	// Explain says which modes the source allows. It may be nil.
-	Explain func(context.Context) (*detect.Report, error)
-	// Interval is the stream's pause between polls.
-	Interval time.Duration
-}
-
-// Outcome is how a sync or a scheduled run ended.
-type Outcome struct {
-	At     time.Time
-	Took   time.Duration
-	Failed bool
-}
-
 // sample is a point of the page's charts.
 type sample struct {
 	At     time.Time `json:"at"`
@@ -55,7 +38,12 @@ func footprintOf(state *status.Stream) footprint {
 
 // Monitor keeps the latest findings about a stream.
 type Monitor struct {
-	subject Subject
+	State   func() status.Stream
+	Connect status.Connector
+	// Explain says which modes the source allows. It may be nil.
+	Explain func(context.Context) (*detect.Report, error)
+	// Interval is the stream's pause between polls.
+	Interval time.Duration
 
 	mu          sync.Mutex
 	probe       *status.Probe
@@ -63,16 +51,16 @@ type Monitor struct {
 	modes       []detect.ModeReport
 	explainedAt time.Time
 	history     []sample
-	outcome     *Outcome
+	// These say how the latest sync or scheduled run ended, if one has.
+	endedAt   time.Time
+	took      time.Duration
+	succeeded bool
 }
-
-// NewMonitor returns a Monitor that has not yet asked the source anything.
-func NewMonitor(subject Subject) *Monitor { return &Monitor{subject: subject} }
 
 // Report judges the stream's present state beside the latest probe.
 func (m *Monitor) Report() *status.Report {
-	state := m.subject.State()
-	return status.Assess(state, m.probeOf(&state), m.subject.Interval, time.Now())
+	state := m.State()
+	return status.Assess(state, m.probeOf(&state), m.Interval, time.Now())
 }
 
 func (m *Monitor) probeOf(state *status.Stream) *status.Probe {
@@ -101,7 +89,7 @@ func (m *Monitor) Sample() {
 
 // ProbeIfStale asks the source if the latest findings are old, or no longer apply.
 func (m *Monitor) ProbeIfStale(ctx context.Context) {
-	state := m.subject.State()
+	state := m.State()
 	if probe := m.probeOf(&state); state.Mode != "" && (probe == nil || time.Since(probe.At) >= probeEvery) {
 		m.Probe(ctx)
 	}
@@ -109,14 +97,14 @@ func (m *Monitor) ProbeIfStale(ctx context.Context) {
 
 // Probe asks the source now.
 func (m *Monitor) Probe(ctx context.Context) {
-	state := m.subject.State()
-	probe := status.Ask(ctx, m.subject.Connect, &state)
+	state := m.State()
+	probe := status.Ask(ctx, m.Connect, &state)
 	m.mu.Lock()
 	stale := m.probed.mode != state.Mode || time.Since(m.explainedAt) >= explainEvery
 	m.probe = probe
 	m.probed = footprintOf(&state)
 	m.mu.Unlock()
-	if stale && probe.Error == "" && m.subject.Explain != nil {
+	if stale && probe.Error == "" && m.Explain != nil {
 		m.explain(ctx)
 	}
 }
@@ -124,7 +112,7 @@ func (m *Monitor) Probe(ctx context.Context) {
 func (m *Monitor) explain(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, explainWithin)
 	defer cancel()
-	report, err := m.subject.Explain(ctx)
+	report, err := m.Explain(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.explainedAt = time.Now()
@@ -141,8 +129,10 @@ func (m *Monitor) explain(ctx context.Context) {
 }
 
 // Record notes how a run ended, for the metrics.
-func (m *Monitor) Record(outcome Outcome) {
+func (m *Monitor) Record(took time.Duration, succeeded bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.outcome = &outcome
+	m.endedAt = time.Now()
+	m.took = took
+	m.succeeded = succeeded
 }

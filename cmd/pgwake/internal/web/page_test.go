@@ -16,7 +16,7 @@ import (
 
 func TestPageInChromium(t *testing.T) {
 	const markup = "<img src=x onerror=alert(1)>"
-	r := newRig(t, Options{Tail: true, Token: "open sesame"})
+	r := newRig(t, Server{Tail: true, Token: "open sesame"})
 
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/pgwake/pgwake/detect"
 	"github.com/pgwake/pgwake/status"
@@ -25,8 +26,8 @@ import (
 //go:embed page
 var pageFiles embed.FS
 
-// Options configure a Server.
-type Options struct {
+// Server serves the page, the metrics and the health checks.
+type Server struct {
 	// Address is host:port.
 	Address string
 	// Hosts are the names under which it answers, beyond localhost, IP addresses
@@ -35,49 +36,41 @@ type Options struct {
 	// Tail switches on row data. Token guards it, and is needed off loopback.
 	Tail  bool
 	Token string
-	// Reword, if set, is applied to the library's messages before they are shown.
+	// Reword is applied to the library's messages before they are shown.
 	Reword func(string) string
-}
 
-// Server serves the page, the metrics and the health checks.
-type Server struct {
-	options  Options
 	listener net.Listener
 }
 
-// Check refuses options that would show row data to a network without a token.
-func (o Options) Check() error {
-	host, _, _ := net.SplitHostPort(o.Address)
+// Check refuses to show row data to a network without a token.
+func (s *Server) Check() error {
+	host, _, _ := net.SplitHostPort(s.Address)
 	switch {
-	case o.Tail && o.Address == "":
+	case s.Tail && s.Address == "":
 		return errors.New("--tail is part of the status page; add --listen 9187")
-	case o.Tail && o.Token == "" && host != "localhost" && !net.ParseIP(host).IsLoopback():
+	case s.Tail && s.Token == "" && host != "localhost" && !net.ParseIP(host).IsLoopback():
 		return errors.New("--tail shows row data, so off loopback it needs a token: set PGWAKE_TAIL_TOKEN, or listen on a bare port")
 	}
 	return nil
 }
 
 // Listen binds the address, so that a bad one is known before capture starts.
-func Listen(options Options) (*Server, error) {
-	if err := options.Check(); err != nil {
-		return nil, err
+func (s *Server) Listen() (err error) {
+	if err := s.Check(); err != nil {
+		return err
 	}
-	listener, err := net.Listen("tcp", options.Address)
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another --listen", err)
+	if s.listener, err = net.Listen("tcp", s.Address); err != nil {
+		return fmt.Errorf("%w; choose another --listen", err)
 	}
-	if options.Reword == nil {
-		options.Reword = func(text string) string { return text }
-	}
-	host, _, _ := net.SplitHostPort(options.Address)
-	options.Hosts = append([]string{"localhost", host}, options.Hosts...)
-	return &Server{options, listener}, nil
+	host, _, _ := net.SplitHostPort(s.Address)
+	s.Hosts = append(s.Hosts, "localhost", host)
+	return nil
 }
 
 // URL returns the address of the page.
 func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + "/" }
 
-// Serve answers requests until ctx ends. feed is used only with Options.Tail.
+// Serve answers requests until ctx ends. feed is used only with Tail.
 func (s *Server) Serve(ctx context.Context, monitor *Monitor, feed Feed) error {
 	server := &http.Server{
 		Handler:           s.guard(s.routes(monitor, feed)),
@@ -95,7 +88,7 @@ func (s *Server) Serve(ctx context.Context, monitor *Monitor, feed Feed) error {
 
 func (s *Server) routes(monitor *Monitor, feed Feed) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{monitor}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(monitor, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	page, _ := fs.Sub(pageFiles, "page") // the name is valid
 
 	mux := http.NewServeMux()
@@ -104,7 +97,7 @@ func (s *Server) routes(monitor *Monitor, feed Feed) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if reasons := monitor.Report().Unready(); len(reasons) > 0 {
-			http.Error(w, s.options.Reword(strings.Join(reasons, "\n")), http.StatusServiceUnavailable)
+			http.Error(w, s.Reword(strings.Join(reasons, "\n")), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ready")
@@ -116,10 +109,11 @@ func (s *Server) routes(monitor *Monitor, feed Feed) http.Handler {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintln(w, s.options.Reword(string(document)))
+		fmt.Fprintln(w, s.Reword(string(document)))
 	})
-	if s.options.Tail {
-		mux.Handle("GET /tail", &tail{feed: feed, token: s.options.Token, viewers: make(chan struct{}, maxViewers)})
+	if s.Tail {
+		viewers := semaphore.NewWeighted(maxViewers)
+		mux.HandleFunc("GET /tail", func(w http.ResponseWriter, r *http.Request) { s.tail(w, r, feed, viewers) })
 	}
 	return mux
 }
@@ -136,7 +130,7 @@ func (s *Server) view(m *Monitor) view {
 	report := m.Report()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return view{report, m.modes, slices.Clone(m.history), s.options.Tail}
+	return view{report, m.modes, slices.Clone(m.history), s.Tail}
 }
 
 func (s *Server) guard(next http.Handler) http.Handler {
@@ -163,7 +157,7 @@ func (s *Server) knowsHost(host string) bool {
 	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
 		return true
 	}
-	return slices.ContainsFunc(s.options.Hosts, func(known string) bool { return strings.EqualFold(known, host) })
+	return slices.ContainsFunc(s.Hosts, func(known string) bool { return strings.EqualFold(known, host) })
 }
 
 // isRemoteCheck lets scrapers and load balancers use whatever name their

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -40,7 +41,7 @@ type rig struct {
 	state status.Stream
 }
 
-func newRig(t *testing.T, options Options) *rig {
+func newRig(t *testing.T, server Server) *rig {
 	t.Helper()
 	now := time.Now()
 	r := &rig{T: t, batches: make(chan *event.Batch), state: status.Stream{
@@ -51,7 +52,7 @@ func newRig(t *testing.T, options Options) *rig {
 		Tables:   []status.Table{{Name: "public.orders", Method: "logical", Rows: 1234}},
 		Sinks:    []status.Sink{{ID: "stdout", State: "active", Seq: 42}},
 	}}
-	r.monitor = NewMonitor(Subject{
+	r.monitor = &Monitor{
 		State: func() status.Stream {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -61,10 +62,10 @@ func newRig(t *testing.T, options Options) *rig {
 			r.connects.Add(1)
 			return nil, io.EOF
 		},
-	})
-	options.Address = "127.0.0.1:0"
-	server, err := Listen(options)
-	require.NoError(t, err)
+	}
+	server.Address = "127.0.0.1:0"
+	server.Reword = func(text string) string { return text }
+	require.NoError(t, server.Listen())
 	r.url = server.URL()
 
 	ctx, cancel := context.WithCancel(t.Context())
@@ -96,7 +97,7 @@ func (r *rig) change(do func(*status.Stream)) {
 
 // found plants what a probe would have found.
 func (r *rig) found(probe *status.Probe, modes ...detect.ModeReport) {
-	state := r.monitor.subject.State()
+	state := r.monitor.State()
 	r.monitor.mu.Lock()
 	defer r.monitor.mu.Unlock()
 	r.monitor.probe, r.monitor.probed, r.monitor.modes = probe, footprintOf(&state), modes
@@ -128,7 +129,7 @@ func (r *rig) get(path string) (code int, body string) {
 }
 
 func TestReadiness(t *testing.T) {
-	r := newRig(t, Options{})
+	r := newRig(t, Server{})
 	ready := func(wantCode int, want string) {
 		t.Helper()
 		code, body := r.get("readyz")
@@ -150,7 +151,7 @@ func TestReadiness(t *testing.T) {
 }
 
 func TestRequestsNeverWakeTheSource(t *testing.T) {
-	r := newRig(t, Options{})
+	r := newRig(t, Server{})
 	for _, path := range []string{"", "status.json", "metrics", "readyz", "healthz"} {
 		code, _ := r.get(path)
 		require.Equal(t, http.StatusOK, code, path)
@@ -162,13 +163,13 @@ func TestRequestsNeverWakeTheSource(t *testing.T) {
 }
 
 func TestMetricsCoverAlertsDashboardAndDocs(t *testing.T) {
-	r := newRig(t, Options{})
+	r := newRig(t, Server{})
 	r.change(func(s *status.Stream) {
 		s.NextRun, s.ReconciledAt = time.Now(), time.Now()
 		s.Sinks = []status.Sink{{ID: "file:\xff\"", State: "stopped", LagEvents: 3}}
 	})
 	r.found(&status.Probe{LagBytes: new(int64(7)), Slot: &status.Slot{RetainedBytes: 9}, QueueBytes: new(int64(8192))})
-	r.monitor.Record(Outcome{At: time.Now(), Took: time.Second})
+	r.monitor.Record(time.Second, true)
 	path := filepath.Join(t.TempDir(), "pgwake.prom")
 	require.NoError(t, r.monitor.WriteMetrics(path))
 	read := func(path string) string {
@@ -222,19 +223,20 @@ func TestPing(t *testing.T) {
 			w.WriteHeader(http.StatusBadGateway)
 		}
 	}))
-	address := server.URL + "/hunter2?run=1"
+	address, err := url.Parse(server.URL + "/hunter2?run=1")
+	require.NoError(t, err)
 	require.NoError(t, Ping(t.Context(), address, false))
 	require.NoError(t, Ping(t.Context(), address, true))
 	require.Equal(t, []string{"/hunter2?run=1", "/hunter2?run=1", "/hunter2/fail?run=1"}, []string{<-requests, <-requests, <-requests})
 
 	server.Close()
-	err := Ping(t.Context(), address, false)
+	err = Ping(t.Context(), address, false)
 	require.ErrorContains(t, err, "refused")
 	require.NotContains(t, err.Error(), "hunter2")
 }
 
 func TestHostNames(t *testing.T) {
-	r := newRig(t, Options{Hosts: []string{"pgwake.example.com"}, Tail: true})
+	r := newRig(t, Server{Hosts: []string{"pgwake.example.com"}, Tail: true})
 	for host, want := range map[string]int{
 		"localhost:9187": 200, "[::1]": 200, "192.0.2.1:80": 200, "PGWAKE.example.com": 200,
 		"other.example": 421, "localhost.other.example:9187": 421, "127.0.0.1.other.example": 421,
@@ -271,13 +273,13 @@ func moved(seq uint64, owner string) event.Record {
 }
 
 func TestRowDataIsGuarded(t *testing.T) {
-	code, _ := newRig(t, Options{}).get("tail")
+	code, _ := newRig(t, Server{}).get("tail")
 	require.Equal(t, http.StatusNotFound, code)
 
-	_, err := Listen(Options{Address: "0.0.0.0:0", Tail: true})
+	err := (&Server{Address: "0.0.0.0:0", Tail: true}).Listen()
 	require.ErrorContains(t, err, "needs a token")
 
-	r := newRig(t, Options{Tail: true, Token: "open sesame"})
+	r := newRig(t, Server{Tail: true, Token: "open sesame"})
 	require.Equal(t, http.StatusUnauthorized, r.request(http.MethodGet, "tail", "", "").StatusCode)
 	require.Equal(t, http.StatusUnauthorized, r.request(http.MethodGet, "tail", "", "open").StatusCode)
 	for range maxViewers {
@@ -287,7 +289,7 @@ func TestRowDataIsGuarded(t *testing.T) {
 }
 
 func TestTailShowsASample(t *testing.T) {
-	r := newRig(t, Options{Tail: true})
+	r := newRig(t, Server{Tail: true})
 	lines := bufio.NewScanner(r.request(http.MethodGet, "tail", "", "").Body)
 	batch := &event.Batch{Stream: "k3f9"}
 	for seq := range uint64(999) {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/pgwake/pgwake/event"
@@ -25,26 +26,17 @@ type Feed func(ctx context.Context, show func(*event.Batch) error) error
 
 // tail streams new events as JSON lines. A line {"skipped":N} stands for events
 // that came too fast or were too large.
-type tail struct {
-	feed  Feed
-	token string
-	// viewers is a semaphore.
-	viewers chan struct{}
-}
-
-func (t *tail) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if t.token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+t.token)) != 1 {
+func (s *Server) tail(w http.ResponseWriter, r *http.Request, feed Feed, viewers *semaphore.Weighted) {
+	if s.Token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.Token)) != 1 {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, "row data needs the token in PGWAKE_TAIL_TOKEN", http.StatusUnauthorized)
 		return
 	}
-	select {
-	case t.viewers <- struct{}{}:
-		defer func() { <-t.viewers }()
-	default:
+	if !viewers.TryAcquire(1) {
 		http.Error(w, fmt.Sprintf("the tail already has %d viewers", maxViewers), http.StatusTooManyRequests)
 		return
 	}
+	defer viewers.Release(1)
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	response := http.NewResponseController(w)
 	if response.Flush() != nil {
@@ -53,7 +45,7 @@ func (t *tail) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	limiter := rate.NewLimiter(eventsPerSecond, eventsPerSecond)
 	var renderer event.Renderer
 	// However the feed ends, the page asks again.
-	_ = t.feed(r.Context(), func(batch *event.Batch) error {
+	_ = feed(r.Context(), func(batch *event.Batch) error {
 		if err := response.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
 			return err
 		}
