@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -245,4 +246,34 @@ func TestTypedErrors(t *testing.T) {
 	closed := mustOpen(t, pgwake.Options{Source: s.URL, StateDir: s.dir})
 	require.NoError(t, closed.Close())
 	require.ErrorIs(t, closed.Run(t.Context()), pgwake.ErrClosed)
+}
+
+func TestACallerWhoGivesUpFailsNoOther(t *testing.T) {
+	s := newShop(t)
+	var stalls atomic.Bool
+	stalled, resume := make(chan struct{}), make(chan struct{})
+	sink := pgwake.SinkFunc("sink", func(context.Context, event.Event) error {
+		if stalls.Swap(false) {
+			close(stalled)
+			<-resume
+		}
+		return nil
+	})
+	stream := mustOpen(t, pgwake.Options{Source: s.URL, StateDir: t.TempDir(), Sinks: []sinks.Target{sink}})
+	defer stream.Close()
+	_, err := stream.Sync(t.Context())
+	require.NoError(t, err)
+
+	// Nothing is running, so the first backfill starts a sync of its own, which waits for the sink.
+	stalls.Store(true)
+	impatient, giveUp := context.WithCancel(t.Context())
+	first, second := make(chan error), make(chan error)
+	go func() { first <- stream.Backfill(impatient, pgwake.BackfillRequest{Table: "orders"}) }()
+	<-stalled
+	go func() { second <- stream.Backfill(t.Context(), pgwake.BackfillRequest{Table: "orders"}) }()
+	s.Exec("analyze") // by which time the second has joined in
+	giveUp()
+	require.ErrorIs(t, <-first, context.Canceled)
+	close(resume)
+	require.NoError(t, <-second)
 }

@@ -220,3 +220,29 @@ func TestOneLargePollKeepsToTheLogsLimit(t *testing.T) {
 	require.Less(t, sink.largest, int64(24<<20))
 	sink.requireEqual(db, "true")
 }
+
+func TestVerifyWaitsForNoOtherSinksSeed(t *testing.T) {
+	t.Parallel()
+	server := pgtest.New(t)
+	db := server.Database(t)
+	db.Exec(bigTable + "; create table small (id int primary key); insert into small values (1)")
+	replica, err := pgwake.SinkURL(server.Database(t).URL + "#tables=small")
+	require.NoError(t, err)
+	options := pgwake.Options{Source: db.URL, StateDir: t.TempDir(), Mode: event.Xmin, Sinks: []sinks.Target{replica}}
+	syncOnce(t, options)
+
+	stalled := newMirror(t)
+	stalled.stall = make(chan struct{})
+	defer close(stalled.stall)
+	options.Sinks = append(options.Sinks, pgwake.SinkOf("stalled", stalled))
+	stream := mustOpen(t, options)
+	t.Cleanup(func() { assert.NoError(t, stream.Close()) })
+	go func() { _ = stream.Run(t.Context()) }()
+	rig.Until(t, "the seed to begin", func() bool { return stalled.count(event.Snapshot) > 0 })
+
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
+	defer cancel()
+	report, err := stream.Verify(ctx, pgwake.VerifyRequest{})
+	require.NoError(t, err)
+	require.True(t, report.Equal)
+}
