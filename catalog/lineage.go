@@ -16,40 +16,35 @@ type lineage struct {
 	formerRoots []*Trace
 }
 
-// traceIndex finds traces. In another database only their names mean anything.
-type traceIndex struct {
-	byOID, byLeaf map[uint32]*Trace
-	byName        map[[2]string]*Trace
-}
-
-func indexTraces(memory Memory, sameDatabase bool) traceIndex {
-	index := traceIndex{byOID: map[uint32]*Trace{}, byLeaf: map[uint32]*Trace{}, byName: map[[2]string]*Trace{}}
-	for _, trace := range memory.Dropped {
-		index.byName[[2]string{trace.Schema, trace.Name}] = &trace
+// lineages returns that of each table. In another database only the names of traces mean anything.
+func (m *Memory) lineages(tables []*Table, sameDatabase bool) (lineages []lineage) {
+	byOID, byLeaf := map[uint32]*Trace{}, map[uint32]*Trace{}
+	byName := map[[2]string]*Trace{}
+	for _, trace := range m.Dropped {
+		byName[[2]string{trace.Schema, trace.Name}] = &trace
 	}
-	for _, trace := range memory.Traces {
-		index.byName[[2]string{trace.Schema, trace.Name}] = &trace
+	for _, trace := range m.Traces {
+		byName[[2]string{trace.Schema, trace.Name}] = &trace
 		if sameDatabase {
-			index.byOID[trace.OID] = &trace
+			byOID[trace.OID] = &trace
 			for leaf := range trace.Leaves {
-				index.byLeaf[leaf] = &trace
+				byLeaf[leaf] = &trace
 			}
 		}
 	}
-	return index
-}
-
-func (index traceIndex) lineageOf(table *Table) lineage {
-	l := lineage{previous: index.byOID[table.OID]}
-	if namesake := index.byName[[2]string{table.Schema, table.Name}]; namesake != l.previous {
-		l.replaced = namesake
-	}
-	for _, leaf := range table.Leaves {
-		if root := index.byLeaf[leaf.OID]; root != nil && root != l.previous && !slices.Contains(l.formerRoots, root) {
-			l.formerRoots = append(l.formerRoots, root)
+	for _, table := range tables {
+		l := lineage{previous: byOID[table.OID]}
+		if namesake := byName[[2]string{table.Schema, table.Name}]; namesake != l.previous {
+			l.replaced = namesake
 		}
+		for _, leaf := range table.Leaves {
+			if root := byLeaf[leaf.OID]; root != nil && root != l.previous && !slices.Contains(l.formerRoots, root) {
+				l.formerRoots = append(l.formerRoots, root)
+			}
+		}
+		lineages = append(lineages, l)
 	}
-	return l
+	return lineages
 }
 
 // had reports whether an entry applied to the table, or to the one that it replaces.

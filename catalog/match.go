@@ -3,31 +3,27 @@ package catalog
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 )
 
-// matcher finds the tables that a rule names, and explains one that names none.
-type matcher struct {
-	tables []*Table
-	// matched holds the entries that have matched before, and gains those that do now.
-	matched map[string]bool
-}
-
-func (m matcher) match(r *rule) (matches []*Table, err error) {
-	for _, table := range m.tables {
+// match finds the tables that a rule names, and explains one that names none.
+// matched holds the entries that have matched before, and gains the rule's.
+func (r *rule) match(tables []*Table, matched map[string]bool) (matches []*Table, err error) {
+	for _, table := range tables {
 		if r.namesTable(table) {
 			matches = append(matches, table)
 		}
 	}
-	if len(matches) > 0 || m.matched[r.entry] {
-		m.matched[r.entry] = true
+	if len(matches) > 0 || matched[r.entry] {
+		matched[r.entry] = true
 		return matches, nil
 	}
 	near := map[string]string{}
-	for _, table := range m.tables {
+	for _, table := range tables {
 		for _, leaf := range table.Leaves {
 			if r.table.Match(leaf.Schema, leaf.Name) {
 				return nil, fmt.Errorf("%s names a partition, whose rows carry its root's name; use %s", r.label, spell(table.Schema, table.Name))
@@ -78,11 +74,10 @@ func suggest(name string, candidates map[string]string) string {
 		return "the database has none that fit"
 	}
 	distances := map[string]int{}
-	var nearest []string
 	for spelling, candidate := range candidates {
 		distances[spelling] = levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
-		nearest = append(nearest, spelling)
 	}
+	nearest := slices.Collect(maps.Keys(candidates))
 	slices.SortFunc(nearest, func(a, b string) int { return cmp.Or(distances[a]-distances[b], strings.Compare(a, b)) })
 	best := distances[nearest[0]]
 	nearest = slices.DeleteFunc(nearest[:min(3, len(nearest))], func(s string) bool { return distances[s] > best+1 })

@@ -36,7 +36,7 @@ func Read(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the source's tables: %w", err)
 	}
-	types := typeReader{known: map[uint32]*event.Type{}, labelVersions: map[uint32]string{}, garbled: map[uint32]bool{}}
+	types := typeReader{known: map[uint32]*typeRow{}}
 	for _, table := range tables {
 		for i := range table.Columns {
 			table.Columns[i].Type = types.want(table.Columns[i].TypeOID)
@@ -92,11 +92,8 @@ func readTables(ctx context.Context, conn *pgx.Conn) (tables []*Table, err error
 
 // typeReader fills in types one level of nesting at a time.
 type typeReader struct {
-	known  map[uint32]*event.Type
+	known  map[uint32]*typeRow
 	wanted []uint32
-	// labelVersions are by the label's OID.
-	labelVersions map[uint32]string
-	garbled       map[uint32]bool
 }
 
 type typeRow struct {
@@ -107,19 +104,20 @@ type typeRow struct {
 		event.Field
 		TypeOID uint32 `json:"type_oid"`
 	} `json:"attributes"`
+	garbled bool
 }
 
 // want returns a type, which read fills in if it is new.
 func (r *typeReader) want(oid uint32) *event.Type {
 	if r.known[oid] == nil {
-		r.known[oid] = &event.Type{OID: oid}
+		r.known[oid] = &typeRow{Type: event.Type{OID: oid}}
 		r.wanted = append(r.wanted, oid)
 	}
-	return r.known[oid]
+	return &r.known[oid].Type
 }
 
 func (r *typeReader) add(row *typeRow, garbled bool) {
-	r.garbled[row.OID] = garbled
+	row.garbled = garbled
 	if row.ElemOID != 0 {
 		row.Elem = r.want(row.ElemOID)
 	}
@@ -127,8 +125,7 @@ func (r *typeReader) add(row *typeRow, garbled bool) {
 		attribute.Type = r.want(attribute.TypeOID)
 		row.Fields = append(row.Fields, attribute.Field)
 	}
-	*r.known[row.OID] = row.Type
-	maps.Copy(r.labelVersions, row.LabelVersions)
+	*r.known[row.OID] = *row
 }
 
 func (r *typeReader) read(ctx context.Context, conn *pgx.Conn) error {
@@ -169,10 +166,8 @@ func (r *typeReader) complete(table *Table) {
 	table.LabelVersions = map[uint32]string{}
 	for _, column := range table.Columns {
 		for t := range column.Type.Within() {
-			table.Garbled = table.Garbled || r.garbled[t.OID]
-			for _, label := range t.Labels {
-				table.LabelVersions[label.OID] = r.labelVersions[label.OID]
-			}
+			table.Garbled = table.Garbled || r.known[t.OID].garbled
+			maps.Copy(table.LabelVersions, r.known[t.OID].LabelVersions)
 		}
 	}
 }

@@ -80,18 +80,23 @@ func (s Selection) Resolve(source string, tables []*Table, past Memory) (*Resolu
 	if err != nil {
 		return nil, err
 	}
+	next := Memory{Selection: s, Matched: map[string]bool{}, Source: source, Partitions: PartitionsOf(tables), Dropped: past.droppedFrom(tables)}
+	maps.Copy(next.Matched, past.Matched)
 	r := newResolver(source, tables, past)
 	for _, c := range r.candidates {
 		c.taken = len(s.Tables) == 0 && c.ordinary()
 	}
 	for _, rule := range rules {
-		if err := r.apply(rule); err != nil {
+		matches, err := rule.match(tables, next.Matched)
+		if err != nil {
+			return nil, err
+		}
+		if err := r.apply(rule, matches); err != nil {
 			return nil, err
 		}
 	}
 	r.applyColumnRules()
 
-	next := Memory{Selection: s, Matched: r.matched, Source: source, Partitions: PartitionsOf(tables), Dropped: past.droppedFrom(tables)}
 	resolution := &Resolution{Memory: next, rules: rules, candidates: r.candidates}
 	for _, c := range r.candidates {
 		if c.taken {
@@ -109,7 +114,6 @@ func (s Selection) Resolve(source string, tables []*Table, past Memory) (*Resolu
 
 // resolver puts rules on the tables that they name, and on those that their data has gone to.
 type resolver struct {
-	matcher
 	past Memory
 	// sameDatabase says that past is of this database, so that its OIDs mean something.
 	sameDatabase bool
@@ -121,17 +125,16 @@ type resolver struct {
 }
 
 func newResolver(source string, tables []*Table, past Memory) *resolver {
-	r := &resolver{matcher: matcher{tables: tables, matched: map[string]bool{}}, past: past, byOID: map[uint32]*candidate{}}
-	maps.Copy(r.matched, past.Matched)
+	r := &resolver{past: past, byOID: map[uint32]*candidate{}}
 	r.sameDatabase = past.Matched != nil && past.Source == source
 	for i, trace := range past.Traces {
 		if slices.ContainsFunc(trace.Entries, narrowsRows) {
 			r.narrowed = append(r.narrowed, &past.Traces[i])
 		}
 	}
-	traces := indexTraces(past, r.sameDatabase)
-	for _, table := range tables {
-		c := &candidate{Table: table, lineage: traces.lineageOf(table), columnEntries: map[int16][]string{}, inherited: map[string]bool{}}
+	lineages := past.lineages(tables, r.sameDatabase)
+	for i, table := range tables {
+		c := &candidate{Table: table, lineage: lineages[i], columnEntries: map[int16][]string{}, inherited: map[string]bool{}}
 		r.candidates = append(r.candidates, c)
 		r.byOID[table.OID] = c
 	}
@@ -139,11 +142,7 @@ func newResolver(source string, tables []*Table, past Memory) *resolver {
 }
 
 // apply applies a rule on whole tables, or checks a column rule and keeps it for applyColumnRules.
-func (r *resolver) apply(rule *rule) error {
-	matches, err := r.match(rule)
-	if err != nil {
-		return err
-	}
+func (r *resolver) apply(rule *rule, matches []*Table) error {
 	switch rule.kind {
 	case takeTable:
 		return r.take(rule, matches)
