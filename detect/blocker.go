@@ -42,13 +42,6 @@ func andMore(statements int) string {
 	return fmt.Sprintf(" and %d more, which `Report.SQL` prints", statements)
 }
 
-// then adds a step in words after the statements.
-func (b *Blocker) then(step string) *Blocker {
-	b.Fix += " then " + step
-	b.step = step
-	return b
-}
-
 // merge returns the first Blocker, or nil, with the statements of all.
 func merge(blockers []*Blocker) *Blocker {
 	if len(blockers) == 0 {

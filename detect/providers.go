@@ -149,14 +149,14 @@ const (
 
 // set returns a Blocker that a server setting fixes. value is an SQL literal.
 func (p provider) set(why, setting, value, apply string) *Blocker {
-	if p.settings != "" {
-		return (&Blocker{Why: why, Fix: fmt.Sprintf("set %s = %s in %s,", setting, value, p.settings)}).then(apply)
-	}
 	statement := fmt.Sprintf("ALTER SYSTEM SET %s = %s;", setting, value)
-	if apply == reload {
+	switch {
+	case p.settings != "":
+		return &Blocker{Why: why, Fix: fmt.Sprintf("set %s = %s in %s, then %s", setting, value, p.settings, apply)}
+	case apply == reload:
 		return fixedBy(why, statement, "SELECT pg_reload_conf();")
 	}
-	return fixedBy(why, statement).then(apply)
+	return &Blocker{Why: why, Fix: statement + " then " + apply, SQL: []string{statement}, step: apply}
 }
 
 // raise returns a Blocker whose fix is a higher limit, with room to spare.

@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -89,10 +90,7 @@ func foreign(t *catalog.Table, l *catalog.Leaf) *Blocker {
 // Carries returns why the table must be polled in this mode, or nil if the mode
 // carries it. The table need not be one of those probed for.
 func (f *Facts) Carries(mode event.Mode, t *catalog.Table) *Blocker {
-	if b := f.unfit(mode, t); b != nil {
-		return b
-	}
-	return f.denied(mode, t)
+	return cmp.Or(f.unfit(mode, t), f.denied(mode, t))
 }
 
 // unfit returns why no right would let the mode carry the table.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -47,6 +48,20 @@ func sessionSettings() string {
 		calls = append(calls, "pg_catalog.set_config('"+setting[0]+"', '"+setting[1]+"', false)")
 	}
 	return "select " + strings.Join(calls, ", ")
+}
+
+// PinnedMoneyDecimals is how many decimals money has under the pinned settings.
+const PinnedMoneyDecimals = 2
+
+// MoneyDecimals returns how many it has under the database's own lc_monetary. A
+// money value is only a count of the smallest unit, so that decides its amount.
+// conn must be in a transaction from Begin.
+func MoneyDecimals(ctx context.Context, conn *pgx.Conn) (int, error) {
+	rows, err := Script(ctx, conn, "set local lc_monetary to default", "select scale('0'::money::numeric)", "set local lc_monetary = 'C'")
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(rows[0][0])
 }
 
 // Access is the kind of a transaction.
@@ -187,6 +202,12 @@ func Number(sql string, number *int64) Query {
 		return nil
 	}}
 }
+
+// epoch is 2000-01-01, from which Postgres counts, in microseconds since 1970.
+const epoch = 946_684_800_000_000
+
+// UnixMicro reads a binary timestamp as microseconds since 1970.
+func UnixMicro(timestamp []byte) int64 { return int64(binary.BigEndian.Uint64(timestamp)) + epoch }
 
 var literalEscaper = strings.NewReplacer(`'`, `''`, `\`, `\\`)
 

@@ -29,17 +29,15 @@ func (p *pgoutput) options() [][2]string {
 
 func (p *pgoutput) frame(data []byte) (frame, error) {
 	m := message{data: data}
-	var f frame
-	switch m.byte() {
+	f := frame{kind: m.byte()}
+	switch f.kind {
 	case 'B':
-		f = frame{kind: beginFrame, lsn: m.uint64()}
+		f.lsn = m.uint64()
 		f.time = pg.UnixMicro(m.fixed(8))
 		f.xid = m.uint32()
 	case 'C':
 		m.fixed(9) // flags, and where the commit record starts
-		f = frame{kind: commitFrame, lsn: m.uint64()}
-	case 'I', 'U', 'D', 'T':
-		f.kind = changeFrame
+		f.lsn = m.uint64()
 	case 'R':
 		return f, p.noteRelation(m.data)
 	}

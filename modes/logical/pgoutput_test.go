@@ -2,6 +2,7 @@ package logical
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -61,7 +62,7 @@ func TestEachChangeIsPassedOnceWhereverAReadStops(t *testing.T) {
 	messages := decoded(t, "insert into t values (1, 'a')", "insert into t values (2, 'b')", "insert into t values (3, 'c'), (4, null)")
 	var xids []uint64
 	for _, message := range messages {
-		if f, _ := newPgoutput().frame(message); f.kind == beginFrame {
+		if f, _ := newPgoutput().frame(message); f.kind == 'B' {
 			xids = append(xids, uint64(f.xid))
 		}
 	}
@@ -101,7 +102,7 @@ func FuzzPgoutput(f *testing.F) {
 		d, got := newPgoutput(), transcript{}
 		_, err := d.frame([]byte(relation))
 		require.NoError(t, err)
-		if f, err := d.frame(message); err == nil && f.kind == changeFrame {
+		if f, err := d.frame(message); err == nil && strings.IndexByte("IUDT", f.kind) >= 0 {
 			if err := d.pass(message, event.Origin{}, &got); err != nil {
 				require.ErrorIs(t, err, errShortMessage)
 			}

@@ -148,11 +148,3 @@ func (p publication) publish(ctx context.Context, missing map[uint32]bool, table
 func (p publication) alter(ctx context.Context, change string) error {
 	return pg.DDL(ctx, p.conn, "alter publication "+p.name+" "+change)
 }
-
-func (p publication) dropPublication(ctx context.Context) (dropped bool, err error) {
-	if state, err := p.state(ctx); err != nil || !state.ours {
-		return false, err
-	}
-	err = pg.DDL(ctx, p.conn, "drop publication "+p.name)
-	return err == nil, err
-}

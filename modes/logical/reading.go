@@ -18,17 +18,9 @@ type decoder interface {
 	pass(data []byte, origin event.Origin, to modes.Receiver) error
 }
 
-type frameKind uint8
-
-const (
-	otherFrame frameKind = iota
-	beginFrame
-	changeFrame
-	commitFrame
-)
-
 type frame struct {
-	kind frameKind
+	// kind is the letter that both plugins have for the message: Begin, Commit, Insert, Update, Delete, Truncate or another.
+	kind byte
 	// lsn is where the commit record starts for a begin, and ends for a commit.
 	lsn  uint64
 	xid  uint32
@@ -71,11 +63,11 @@ func (r *reading) handle(d decoder, data []byte) error {
 		return err
 	}
 	switch f.kind {
-	case beginFrame:
+	case 'B':
 		return r.begin(f)
-	case changeFrame:
+	case 'I', 'U', 'D', 'T':
 		return r.change(d, data)
-	case commitFrame:
+	case 'C':
 		r.tx.open = false
 		r.reach(f.lsn)
 		if r.tx.logged != all {

@@ -159,10 +159,13 @@ func (f *Feed) Drop(ctx context.Context) (removed []string, err error) {
 	if dropped {
 		removed = append(removed, "replication slot "+f.Names.Slot)
 	}
-	if dropped, err = f.dropPublication(ctx); dropped {
-		removed = append(removed, "publication "+f.Names.Publication)
+	if state, err := f.state(ctx); err != nil || !state.ours {
+		return removed, err
 	}
-	return removed, err
+	if err := pg.DDL(ctx, f.conn, "drop publication "+f.Names.Publication); err != nil {
+		return removed, err
+	}
+	return append(removed, "publication "+f.Names.Publication), nil
 }
 
 // dropSlot drops the slot, if there is one, and so frees the WAL that it keeps.

@@ -56,12 +56,12 @@ func (w *wal2json) frame(data []byte) (frame, error) {
 			return frame{}, err
 		}
 		at, err := time.Parse("2006-01-02 15:04:05.999999-07", m.Timestamp)
-		return frame{kind: beginFrame, lsn: uint64(lsn), xid: m.XID, time: at.UnixMicro()}, err
+		return frame{kind: 'B', lsn: uint64(lsn), xid: m.XID, time: at.UnixMicro()}, err
 	case "C":
 		lsn, err := pglogrepl.ParseLSN(m.NextLSN)
-		return frame{kind: commitFrame, lsn: uint64(lsn)}, err
+		return frame{kind: 'C', lsn: uint64(lsn)}, err
 	case "I", "U", "D", "T":
-		return frame{kind: changeFrame}, nil
+		return frame{kind: m.Action[0]}, nil
 	}
 	return frame{}, nil
 }
