@@ -31,8 +31,8 @@ type Stream struct {
 	sinks   *delivery.Dispatcher
 	capture *capture.Supervisor
 
-	// calls are those in progress, which end when closing does.
-	calls   sync.WaitGroup
+	// calls is read-locked by those in progress, which end when closing does. Close locks it for good.
+	calls   sync.RWMutex
 	closing context.Context
 	cancel  context.CancelFunc
 	close   func() error
@@ -84,10 +84,8 @@ func (o *Options) captureConfig() capture.Config {
 func (s *Stream) Close() error { return s.close() }
 
 func (s *Stream) shutDown() error {
-	s.mu.Lock()
 	s.cancel()
-	s.mu.Unlock()
-	s.calls.Wait()
+	s.calls.Lock()
 	err := s.capture.Close()
 
 	s.mu.Lock()
@@ -98,14 +96,10 @@ func (s *Stream) shutDown() error {
 
 // whileOpen runs work, which Close cancels and waits for.
 func (s *Stream) whileOpen(ctx context.Context, work func(context.Context) error) error {
-	s.mu.Lock()
-	if s.closing.Err() != nil {
-		s.mu.Unlock()
+	if s.closing.Err() != nil || !s.calls.TryRLock() {
 		return ErrClosed
 	}
-	s.calls.Add(1)
-	s.mu.Unlock()
-	defer s.calls.Done()
+	defer s.calls.RUnlock()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.closing, cancel)()

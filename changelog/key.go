@@ -1,6 +1,7 @@
 package changelog
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"strconv"
@@ -69,10 +70,7 @@ func (k KeyKind) unpack(dst, key []byte) (text, rest []byte) {
 		}
 		return dst[:len(dst)-1], key[16:]
 	}
-	end := 0
-	for key[end] != 0 {
-		end++
-	}
+	end := bytes.IndexByte(key, 0)
 	return append(dst, key[:end]...), key[end+1:]
 }
 

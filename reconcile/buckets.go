@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/pgwake/pgwake/changelog"
-	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/pghash"
 	"github.com/pgwake/pgwake/store"
 )
@@ -32,11 +31,15 @@ func (p *Poll) chooseBuckets(newKeys *spool, rows, gone int64) ([]buckets, error
 	// With this many buckets, their counts take as many bytes as the keys in the suspect ones.
 	want := int(min(maxBuckets, math.Sqrt(float64(rows)*float64(gone))+1))
 	shape, columns := p.Table.Shape, p.keyColumns()
+	oneBucket := &hashBuckets{hash: "0", input: func(_, _ []byte) []byte { return nil }} // compares all keys
 	if slices.ContainsFunc(shape.Key, func(i int) bool { return shape.Columns[i].Mask != "" }) {
-		return []buckets{oneBucket{}}, nil
+		return []buckets{oneBucket}, nil
 	}
 	hashed := hashBuckets{mask: 1<<bits.Len(uint(want-1)) - 1}
-	kind := soleKind(shape)
+	kind := changelog.TextKey
+	if len(shape.Key) == 1 {
+		kind = changelog.KindOf(&shape.Columns[shape.Key[0]])
+	}
 	if kind == changelog.UUIDKey {
 		hashed.hash = "uuid_hash(" + columns[0] + ")"
 		hashed.input = func(_, key []byte) []byte { return key }
@@ -46,27 +49,11 @@ func (p *Poll) chooseBuckets(newKeys *spool, rows, gone int64) ([]buckets, error
 		hashed.input = p.Table.AppendKeyText
 	}
 	if kind != changelog.IntegerKey || !p.Source.Heap {
-		return []buckets{&hashed, oneBucket{}}, nil
+		return []buckets{&hashed, oneBucket}, nil
 	}
 	ranges, err := p.rangeBuckets(newKeys, columns[0], want)
-	return []buckets{ranges, &hashed, oneBucket{}}, err
+	return []buckets{ranges, &hashed, oneBucket}, err
 }
-
-func soleKind(shape *event.Shape) changelog.KeyKind {
-	if len(shape.Key) > 1 {
-		return changelog.TextKey
-	}
-	return changelog.KindOf(&shape.Columns[shape.Key[0]])
-}
-
-// oneBucket compares all keys.
-type oneBucket struct{}
-
-func (oneBucket) count() int                                    { return 1 }
-func (oneBucket) sql() string                                   { return "0" }
-func (oneBucket) of([]byte) int                                 { return 0 }
-func (oneBucket) query(s Source, keys []string, _ []int) string { return s.query(keys) }
-func (oneBucket) spans([]int) []store.Span                      { return []store.Span{{}} }
 
 // inBitmap is the condition that a row is in some of the buckets.
 func inBitmap(b buckets, some []int) string {

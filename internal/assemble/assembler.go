@@ -79,18 +79,18 @@ func New(log *changelog.Writer, set *tables.Set, server Server) *Assembler {
 // may be nil. The tables must be as the catalog has them at an exact cut. For
 // any other, Read returns modes.ErrBehind where DDL may have come between.
 func (a *Assembler) Read(ctx context.Context, feed Reader, cut modes.Cut, sinks Backpressure) error {
+	a.read = read{ctx: ctx, exact: cut.Exact, sinks: sinks}
 	if goal := a.log.State.Position.Goal; goal != nil {
-		if err := a.readTo(feed, *goal, read{ctx: ctx, exact: cut.Exact, sinks: sinks}); err != nil {
+		if err := a.readTo(feed, *goal); err != nil {
 			return err
 		}
 	}
-	return a.readTo(feed, cut, read{ctx: ctx, exact: cut.Exact, sinks: sinks})
+	return a.readTo(feed, cut)
 }
 
-func (a *Assembler) readTo(feed Reader, cut modes.Cut, r read) error {
-	a.read = r
+func (a *Assembler) readTo(feed Reader, cut modes.Cut) error {
 	at := &a.log.State.Position
-	err := feed.Read(r.ctx, cut, at, a)
+	err := feed.Read(a.read.ctx, cut, at, a)
 	if errors.Is(err, modes.ErrBehind) {
 		// The backlog's rows are laid out for the tables as they are now.
 		if err := a.prepareCommit(); err != nil {

@@ -39,10 +39,7 @@ func (b *binding) current(set *tables.Set) bool {
 }
 
 func (a *Assembler) bind(relation *modes.Relation) (*binding, error) {
-	b := a.last
-	if b == nil || b.relation != relation {
-		b = a.bindings[relation.OID]
-	}
+	b := a.bindings[relation.OID]
 	known := b != nil && b.relation == relation
 	if known && b.current(a.tables) {
 		a.last = b

@@ -30,13 +30,12 @@ func (a *Assembler) fillUnchanged(r *row, c *modes.Change) (filled bool, err err
 			if imaged, err = a.loadImage(r); !imaged {
 				return false, err
 			}
+			r.masked = map[int][]byte{}
 		}
-		if value := a.image[at]; t.Shape().Columns[at].Mask == "" {
-			r.new[place] = value
-		} else if r.masked == nil {
-			r.masked = map[int][]byte{at: value}
+		if t.Shape().Columns[at].Mask == "" {
+			r.new[place] = a.image[at]
 		} else {
-			r.masked[at] = value
+			r.masked[at] = a.image[at]
 		}
 	}
 	return true, nil

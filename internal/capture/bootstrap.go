@@ -100,15 +100,6 @@ func withHoldings(ctx context.Context, target sinks.Target, env sinks.Env, use f
 	return nil
 }
 
-// holdingsOf returns nil for a sink that holds nothing of the stream, or is no replica.
-func holdingsOf(ctx context.Context, target sinks.Target, env sinks.Env) (holdings *sinks.Holdings, err error) {
-	err = withHoldings(ctx, target, env, func(_ sinks.Replica, found *sinks.Holdings) error {
-		holdings = found
-		return nil
-	})
-	return holdings, err
-}
-
 // adopt rebuilds the index from the first replica that holds this stream's name and
 // source, and returns that sink's ID and cursor. The first polls then compare every
 // table with it, and send only the differences.

@@ -30,12 +30,11 @@ import (
 type Migrate struct{ To event.Mode }
 
 func (m Migrate) start(ctx context.Context, s *session) error {
-	move := s.migration()
-	next, err := move.decide(ctx, s.tables.Sources(), m.To)
+	next, err := s.migration.decide(ctx, s.tables.Sources(), m.To)
 	if err != nil {
 		return refuse(err)
 	}
-	err = move.to(ctx, next)
+	err = s.migration.to(ctx, next)
 	if _, heldUp := errors.AsType[*modes.NotYetError](err); heldUp {
 		return refuse(err)
 	}
@@ -56,10 +55,6 @@ type migration struct {
 	tables  *tables.Set
 	log     *changelog.Writer
 	logger  *zap.Logger
-}
-
-func (s *session) migration() migration {
-	return migration{source: s.source, feed: s.feed, catalog: s.catalog, tables: s.tables, log: s.log, logger: s.config.Log}
 }
 
 // decide probes the source, if need be, for the mode in which to capture these tables.

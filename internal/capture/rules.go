@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -39,10 +40,7 @@ func (r *rules) share(memory catalog.Memory) (err error) {
 }
 
 func decodeRules(text string) (memory catalog.Memory, err error) {
-	if text == "" {
-		return memory, nil
-	}
-	if err := json.Unmarshal([]byte(text), &memory); err != nil {
+	if err := json.Unmarshal([]byte(cmp.Or(text, "{}")), &memory); err != nil {
 		return memory, fmt.Errorf("the rules in pgwake.replica_streams.withheld are damaged: %w; set that to NULL to go on without them", err)
 	}
 	return memory, nil

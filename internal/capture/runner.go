@@ -121,7 +121,10 @@ func (r *runner) runSession(ctx context.Context, follow bool) error {
 	go r.watchSinks(ctx, abort)
 	err := startup{folder: r.folder, session: s, asked: r.asked, vouched: r.vouched()}.run(ctx)
 	if err == nil {
-		r.started()
+		r.asked = ""
+		if state := &r.log.State; !r.reached {
+			r.config.Log.Info("capturing in "+string(state.Mode)+" mode", zap.String("source", state.Address), zap.String("why", state.Why))
+		}
 		err = s.run(ctx)
 		r.board.post(func(p *posting) { p.unboundedSlot = s.unboundedSlot() })
 	}
@@ -140,13 +143,6 @@ func (r *runner) runSession(ctx context.Context, follow bool) error {
 		return fatal(err)
 	}
 	return err
-}
-
-func (r *runner) started() {
-	r.asked = ""
-	if state := &r.log.State; !r.reached {
-		r.config.Log.Info("capturing in "+string(state.Mode)+" mode", zap.String("source", state.Address), zap.String("why", state.Why))
-	}
 }
 
 // watchSinks ends a session, even in a long read, once nobody takes its events.

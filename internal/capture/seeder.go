@@ -148,7 +148,10 @@ func (s *seeder) advance(ctx context.Context, v *visit) error {
 	var done bool
 	err := s.log.For(need.Audience, func() (err error) {
 		if !begun {
-			announce(v, need.Truncate)
+			v.table.Rows.Log(&event.Record{Op: event.Schema, Origin: v.cut.origin(), Detail: &event.Detail{}})
+		}
+		if !begun && need.Truncate {
+			v.table.Rows.Log(&event.Record{Op: event.Truncate, Origin: v.cut.origin()})
 		}
 		done = !need.Rows
 		if need.Rows {
@@ -160,13 +163,6 @@ func (s *seeder) advance(ctx context.Context, v *visit) error {
 		return err
 	}
 	return s.finish(ctx, v, seed, need)
-}
-
-func announce(v *visit, truncate bool) {
-	v.table.Rows.Log(&event.Record{Op: event.Schema, Origin: v.cut.origin(), Detail: &event.Detail{}})
-	if truncate {
-		v.table.Rows.Log(&event.Record{Op: event.Truncate, Origin: v.cut.origin()})
-	}
 }
 
 func (s *seeder) storage(t *tables.Table) string {

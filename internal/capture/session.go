@@ -23,11 +23,12 @@ type session struct {
 	board  *Board
 	inbox  *inbox
 
-	source  *source
-	feed    *follower
-	catalog *refresher
-	worker  *worker
-	planner *Planner
+	source    *source
+	feed      *follower
+	catalog   *refresher
+	worker    *worker
+	planner   *Planner
+	migration migration
 
 	// cycleAt is the source's time when the cycle of polls began, and nextStep when a step is due.
 	cycleAt, nextStep time.Time

@@ -14,6 +14,7 @@ import (
 	"github.com/pgwake/pgwake/event"
 	"github.com/pgwake/pgwake/internal/pg"
 	"github.com/pgwake/pgwake/modes"
+	"github.com/pgwake/pgwake/sinks"
 )
 
 // newSession wires up a session that is not connected yet. abort ends it, for a cause.
@@ -26,8 +27,9 @@ func (f *folder) newSession(in *inbox, follow bool, abort context.CancelCauseFun
 	worker := &worker{planner: planner, tables: f.tables, log: log, sinks: f.sinks, board: f.board, logger: config.Log,
 		visitor: &visitor{source: source, catalog: catalog, feed: feed, log: log, sinks: f.sinks, spoolDir: config.StateDir},
 		seeder:  &seeder{log: log, tables: f.tables, sinks: f.sinks, catalog: catalog}}
+	move := migration{source: source, feed: feed, catalog: catalog, tables: f.tables, log: log, logger: config.Log}
 	return &session{config: config, log: log, tables: f.tables, sinks: f.sinks, board: f.board, inbox: in,
-		source: source, feed: feed, catalog: catalog, worker: worker, planner: planner}
+		source: source, feed: feed, catalog: catalog, worker: worker, planner: planner, migration: move}
 }
 
 // startup checks all that must hold before a session captures anything.
@@ -65,7 +67,7 @@ func (s startup) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	next, err := s.session.migration().decide(ctx, captured, cmp.Or(s.asked, state.Pin, Auto))
+	next, err := s.session.migration.decide(ctx, captured, cmp.Or(s.asked, state.Pin, Auto))
 	if err != nil {
 		return err
 	}
@@ -170,7 +172,11 @@ func (s startup) consultReplicas(ctx context.Context) error {
 		return nil
 	}
 	for _, target := range s.config.Sinks {
-		holdings, err := holdingsOf(ctx, target, s.env(&s.log.State))
+		var holdings *sinks.Holdings
+		err := withHoldings(ctx, target, s.env(&s.log.State), func(_ sinks.Replica, found *sinks.Holdings) error {
+			holdings = found
+			return nil
+		})
 		switch {
 		case isNew && err != nil:
 			return err
@@ -198,7 +204,7 @@ func (s startup) openFeed(ctx context.Context, next modeChoice) error {
 			return err
 		}
 	}
-	feed, move := s.session.feed, s.session.migration()
+	feed, move := s.session.feed, s.session.migration
 	present, err := feed.prepare(ctx, s.log.State.Mode, next.facts)
 	if err != nil {
 		return err

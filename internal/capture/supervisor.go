@@ -16,8 +16,6 @@ type Supervisor struct {
 	runner runner
 	// tasks need the stream to themselves. Commands do not: a run takes them between its steps.
 	tasks chan func()
-	// stopped is closed once the goroutine has ended.
-	stopped chan struct{}
 }
 
 // Start loads a stream from its store. It does not touch the source.
@@ -26,14 +24,12 @@ func Start(from *store.Store, dispatcher *delivery.Dispatcher, config Config) (*
 	if err != nil {
 		return nil, err
 	}
-	s := &Supervisor{tasks: make(chan func()), stopped: make(chan struct{}),
-		runner: runner{folder: folder, asked: config.Mode, inbox: &inbox{arrivals: make(chan *request)}}}
+	s := &Supervisor{tasks: make(chan func()), runner: runner{folder: folder, asked: config.Mode, inbox: &inbox{arrivals: make(chan *request)}}}
 	go s.serve()
 	return s, nil
 }
 
 func (s *Supervisor) serve() {
-	defer close(s.stopped)
 	for {
 		select {
 		case task, open := <-s.tasks:
@@ -130,7 +126,6 @@ func (s *Supervisor) Env() sinks.Env { return s.runner.env(&s.Board().State().St
 // Close ends the goroutine, and drops all that is not committed. The contexts of
 // all other calls must have ended, and none may follow.
 func (s *Supervisor) Close() error {
-	close(s.tasks)
-	<-s.stopped
-	return s.runner.log.Close()
+	defer close(s.tasks)
+	return s.exclusively(context.Background(), s.runner.log.Close)
 }
