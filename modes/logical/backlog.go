@@ -90,7 +90,8 @@ func (f *Feed) peek(ctx context.Context, r *reading, upto uint64) error {
 			return nil // failing the query would cost the connection
 		}
 		err := r.handle(d, values[0])
-		if pastCut = errors.Is(err, errPastCut); pastCut {
+		pastCut = errors.Is(err, errPastCut)
+		if pastCut {
 			return nil
 		}
 		return err

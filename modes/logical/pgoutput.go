@@ -70,7 +70,8 @@ func (p *pgoutput) pass(data []byte, origin event.Origin, to modes.Receiver) err
 		return passTruncate(&m, origin, to)
 	}
 	c := &p.change
-	if c.Relation = p.relations[m.uint32()]; c.Relation == nil {
+	c.Relation = p.relations[m.uint32()]
+	if c.Relation == nil {
 		return errShortMessage
 	}
 	c.Origin = origin

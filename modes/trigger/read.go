@@ -101,7 +101,8 @@ func (r *reader) row(values [][]byte) (err error) {
 
 func (r *reader) pass(op byte, leaf uint32, origin event.Origin, data []byte) (err error) {
 	c := &r.change
-	if c.Relation = r.feed.relations[leaf]; c.Relation == nil {
+	c.Relation = r.feed.relations[leaf]
+	if c.Relation == nil {
 		c.Relation = &modes.Relation{OID: leaf, Unordered: true}
 		r.feed.relations[leaf] = c.Relation
 	}
