@@ -121,6 +121,15 @@ func TestWhatDDLAsksOfATable(t *testing.T) {
 	}
 }
 
+func TestGrantLeavesASeedAlone(t *testing.T) {
+	s, table := inPhase(t, tables.Streaming)
+	granted := plain()
+	granted.Fingerprint = "another"
+	s.Revise(granted)
+	require.Equal(t, "another", table.Source.Fingerprint)
+	require.Zero(t, table.Generation())
+}
+
 func TestOldRowsGetAColumnsDefaultMaskedAsItsValuesAre(t *testing.T) {
 	s, table := inPhase(t, tables.Streaming)
 	next := catalog.Choice{Table: plain(), Treatments: map[int16]catalog.Treatment{5: catalog.Redact}}
