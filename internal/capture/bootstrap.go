@@ -151,12 +151,12 @@ func (f *folder) loadIndex(ctx context.Context, replica sinks.Replica, t *tables
 	if err != nil {
 		return err
 	}
-	p := reconcile.Poll{Conn: replica.Conn(), Table: rows, Source: reconcile.Source{From: from, Columns: ColumnNames(rows.Shape)}}
+	p := reconcile.Poll{Conn: replica.Conn(), Table: rows, Source: reconcile.Source{From: from, Columns: columnNames(rows.Shape)}}
 	return pg.Within(ctx, p.Conn, pg.Read, func() error { return p.Load(ctx) })
 }
 
-// ColumnNames returns a shape's, quoted.
-func ColumnNames(shape *event.Shape) (names []string) {
+// columnNames returns a shape's, quoted.
+func columnNames(shape *event.Shape) (names []string) {
 	for _, column := range shape.Columns {
 		names = append(names, pg.Ident(column.Name))
 	}

@@ -82,19 +82,21 @@ func (c *coverage) retryLater() {
 // transaction. exists says that the feed's objects are made.
 func (c *coverage) review(ctx context.Context, exists bool) error {
 	gates, err := c.changedGates(ctx, exists)
+	if err != nil {
+		return err
+	}
 	for _, t := range c.tables.Live {
-		if err != nil {
-			return err
-		}
 		if gate, changed := gates[t]; changed {
-			err = t.SetGate(gate, c.whyLost(t))
+			if err := t.SetGate(gate, c.whyLost(t)); err != nil {
+				return err
+			}
 		}
 		c.explain(t)
 	}
 	if exists {
 		c.dueAt = time.Now()
 	}
-	return err
+	return nil
 }
 
 // changedGates returns new gates for the tables whose coverage is not what they have.

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/pgwake/pgwake/internal/pg"
-	"github.com/pgwake/pgwake/reconcile"
 )
 
 // Command is work that is asked of a stream. It is answered once it has started,
@@ -72,10 +71,9 @@ func (in *inbox) start(ctx context.Context, s *session) (started bool, err error
 	r.started = true
 	r.cycle, _ = s.planner.Cycle()
 	err = r.start(ctx, s)
-	_, ofTable := errors.AsType[*reconcile.TableError](err)
 	switch {
 	case err == nil || s.source.conn.IsClosed(): // the next session starts it again
-	case errors.Is(err, errRefused) || ofTable || errors.Is(err, errMoved):
+	case errors.Is(err, errRefused) || ofTable(err) || errors.Is(err, errMoved):
 		in.answer(r, err)
 		return true, nil
 	case pg.Code(err) != "" && !pg.Transient(err):
@@ -96,9 +94,12 @@ func (in *inbox) answerFinished(s *session) (waiting bool) {
 	for _, r := range slices.Clone(in.pending) {
 		if !r.started || r.cycle == cycle {
 			waiting = true
-		} else if !ended {
 			continue
-		} else if done, err := r.done(s); done || err != nil {
+		}
+		if !ended {
+			continue
+		}
+		if done, err := r.done(s); done || err != nil {
 			in.answer(r, err)
 		} else {
 			waiting = waiting || s.worker.next() != nil

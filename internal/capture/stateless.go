@@ -84,7 +84,7 @@ func sourceRelation(choice catalog.Choice, shape *event.Shape) (string, error) {
 			chosen = append(chosen, pg.Ident(column.Name))
 		}
 	}
-	if !slices.Equal(chosen, ColumnNames(shape)) {
+	if !slices.Equal(chosen, columnNames(shape)) {
 		return "", fmt.Errorf("the replica's copy of %s has other columns", choice.Table)
 	}
 	return reconcile.Source{From: choice.From(), Columns: chosen, Filter: choice.Filter}.Relation(chosen), nil

@@ -31,7 +31,7 @@ func (c *CatchUp) done(s *session) (bool, error) {
 	}
 	c.Tables = nil
 	for _, t := range s.tables.Live {
-		from := t.View.Source.Relation(ColumnNames(t.Shape()))
+		from := t.View.Source.Relation(columnNames(t.Shape()))
 		c.Tables = append(c.Tables, verify.Table{Shape: t.Shape(), SourceFrom: from, Excluded: t.Source.ColumnsNotIn(t.Shape())})
 	}
 	return true, nil

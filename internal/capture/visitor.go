@@ -102,6 +102,12 @@ func tableError(t *tables.Table, err error) error {
 	return &reconcile.TableError{Table: t.Source.String(), Err: err}
 }
 
+// ofTable reports whether a failure concerns one table alone.
+func ofTable(err error) bool {
+	_, is := errors.AsType[*reconcile.TableError](err)
+	return is
+}
+
 // blame marks a failure to read a table as that table's, unless it is the session's.
 func (r *visitor) blame(ctx context.Context, t *tables.Table, err error) error {
 	conn, character := r.source.conn, pg.Untranslatable(err)

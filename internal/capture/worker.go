@@ -13,7 +13,6 @@ import (
 	"github.com/pgwake/pgwake/internal/pg"
 	"github.com/pgwake/pgwake/internal/tables"
 	"github.com/pgwake/pgwake/modes/xmin"
-	"github.com/pgwake/pgwake/reconcile"
 )
 
 // workShare is how long tables are worked on before the feed is read again.
@@ -101,8 +100,7 @@ func (w *worker) scan(ctx context.Context, t *tables.Table, now cut) error {
 	}
 	scan, _ := t.Scan()
 	err := w.visitor.visit(ctx, t, alignment(scan.Done()), func(v *visit) error { return v.scan(ctx) })
-	_, ofTable := errors.AsType[*reconcile.TableError](err)
-	if ofTable && !pg.Locked(err) && t.GiveUpBackfill("the backfill was given up; check its BackfillRequest.Where: "+err.Error()) {
+	if ofTable(err) && !pg.Locked(err) && t.GiveUpBackfill("the backfill was given up; check its BackfillRequest.Where: "+err.Error()) {
 		w.logger.Warn("gave up a backfill", zap.Error(err))
 		return nil
 	}
@@ -111,7 +109,7 @@ func (w *worker) scan(ctx context.Context, t *tables.Table, now cut) error {
 
 // noteOutcome keeps a failure of one table from stopping the others, and returns any other.
 func (w *worker) noteOutcome(job *Job, err error) error {
-	if _, ofTable := errors.AsType[*reconcile.TableError](err); err != nil && !ofTable {
+	if err != nil && !ofTable(err) {
 		return err
 	}
 	_, last := job.Table.Failure()
